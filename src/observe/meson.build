@@ -1,0 +1,1 @@
+offramp_sources += files('log.c', 'observe.c', 'text.c')
