@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The `KEY: value` lines in a test program's comments, which say how to build and run it.
+
+For the whole program:
+  FLAGS: words     more compiler flags; {dir} is the program's folder
+  CLANG: 22        the only compiler version that emits what the test needs
+  LIBRARY: yes     also build it with -DLIBRARY as a shared object, which is the last argument
+  REPEAT: 10       run it that many times
+
+For every run if before the first RUN line, otherwise for the run above:
+  RUN: words       one more run, with these arguments
+  ENV: A=1 B=2     environment variables
+  FAILS: yes       it must stop with an error, which is neither a crash nor a failed CHECK
+  STDERR: regex    must match; without such a line, stderr must stay empty
+  STDERR-NOT: regex
+  DEVICE: no       it runs no region on a device, so calls require_offramp() instead
+"""
+
+import copy
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from toolchain import DRIVERS, VERSIONS
+
+LINE = re.compile(r"^(?: \*|//|!) ([A-Z][A-Z-]+):(?: +(.*))?$", re.MULTILINE)
+
+
+@dataclass
+class Run:
+    args: list[str] = field(default_factory=list)
+    env: dict[str, str] = field(default_factory=dict)
+    stderr: list[str] = field(default_factory=list)
+    stderr_not: list[str] = field(default_factory=list)
+    fails: bool = False
+    device: bool = True
+
+    def set(self, key: str, value: str) -> None:
+        match key, value:
+            case "ENV", _:
+                self.env.update(pair.split("=", 1) for pair in shlex.split(value))
+            case "STDERR", _:
+                self.stderr.append(value)
+            case "STDERR-NOT", _:
+                self.stderr_not.append(value)
+            case "FAILS", "yes" | "no":
+                self.fails = value == "yes"
+            case "DEVICE", "yes" | "no":
+                self.device = value == "yes"
+            case _:
+                raise ValueError(f"unknown line '{key}: {value}'")
+
+
+@dataclass
+class Program:
+    source: Path
+    versions: tuple[int, ...]
+    flags: list[str] = field(default_factory=list)
+    library: bool = False
+    repeat: int = 1
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def is_fortran(self) -> bool:
+        return DRIVERS[self.source.suffix] == "flang"
+
+
+def parse(source: Path) -> Program:
+    program, common = Program(source, VERSIONS), Run()
+    if program.is_fortran:
+        program.versions = (22,)
+    for key, value in LINE.findall(source.read_text()):
+        match key, value:
+            case "FLAGS", _:
+                folder = str(source.resolve().parent)
+                program.flags += [word.replace("{dir}", folder) for word in shlex.split(value)]
+            case "CLANG", _:
+                program.versions = tuple(map(int, value.split()))
+            case "LIBRARY", "yes":
+                program.library = True
+            case "REPEAT", _:
+                program.repeat = int(value)
+            case "RUN", _:
+                program.runs.append(copy.deepcopy(common))
+                program.runs[-1].args = shlex.split(value)
+            case _:
+                (program.runs[-1] if program.runs else common).set(key, value)
+    program.runs = program.runs or [common]
+    return program

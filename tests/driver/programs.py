@@ -1,0 +1,170 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: Apache-2.0
+"""Build self-checking OpenMP programs and run them on the library in LIBDIR.
+
+Each runs with libc's allocator and with jemalloc. It must prove that it ran on Offramp and on a
+device (require_device() in check.h), print no unexpected message, and leave no file behind.
+header.py lists the comment lines that a program can use to say more.
+"""
+
+import argparse
+import functools
+import os
+import re
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import header
+import tap
+import toolchain
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/programs"
+COMPANION = "libofframp-jemalloc.so"
+HANG_SECONDS = 180
+# check.h and check.inc have the other half of these three.
+PROOF_OF_OFFRAMP = "proof: runs on Offramp"
+PROOF_OF_DEVICE = "proof: runs on a device"
+CHECK_FAILED = 97
+
+
+@dataclass(frozen=True)
+class Setup:
+    libdir: Path | None  # None stands for LLVM's own library
+    cache: Path
+    sanitize: str = "none"
+    flags: Sequence[str] = ()
+
+
+def clean_environment() -> dict[str, str]:
+    """The caller's environment without what would change how a program offloads."""
+    prefixes = ("OMP_", "KMP_", "LIBOMP", "OFFRAMP_", "LD_PRELOAD")
+    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+
+
+def environments(setup: Setup, version: int) -> Iterator[dict[str, str]]:
+    """One for each allocator."""
+    libdir = setup.libdir or toolchain.llvm_libdir(version)
+    env = clean_environment()
+    env["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(libdir), env.get("LD_LIBRARY_PATH")]))
+    yield env | {"CHECK_RUNTIME": "libc" if setup.libdir else "llvm"}
+    if (libdir / COMPANION).exists():
+        yield env | {"CHECK_RUNTIME": "jemalloc", "LD_PRELOAD": COMPANION}
+
+
+def build(program: header.Program, version: int, setup: Setup) -> list[Path]:
+    """The executable, then its library if it has one."""
+    flags = [f"-I{PROGRAMS}"]
+    if program.is_fortran:
+        flags += ["-O2", f"-L{setup.libdir or toolchain.llvm_libdir(version)}"]
+    else:
+        flags += ["-O1", f"-I{ROOT / 'include'}", *toolchain.sanitizer_flags(setup.sanitize)]
+    flags += [*setup.flags, *program.flags]
+    variants = [flags] + [[*flags, "-DLIBRARY", "-fPIC", "-shared"]] * program.library
+    try:
+        return [toolchain.build(program.source, version, v, setup.cache) for v in variants]
+    except toolchain.BuildError as error:
+        raise tap.Failure(f"does not build: {error}") from None
+
+
+def complaints(run: header.Run, result: subprocess.CompletedProcess[str]) -> Iterator[str]:
+    status = result.returncode
+    stopped = status == -signal.SIGABRT or (status > 0 and status != CHECK_FAILED)
+    if not (stopped if run.fails else status == 0):
+        yield signal.Signals(-status).name if status < 0 else f"exit status {status}"
+    if (PROOF_OF_DEVICE if run.device else PROOF_OF_OFFRAMP) not in result.stdout:
+        yield "no proof that it ran on Offramp" + " and on a device" * run.device
+    for pattern in run.stderr:
+        if not re.search(pattern, result.stderr, re.MULTILINE):
+            yield f"stderr lacks /{pattern}/"
+    for pattern in run.stderr_not:
+        if re.search(pattern, result.stderr, re.MULTILINE):
+            yield f"stderr has /{pattern}/"
+    # libomp's own warnings depend on the number of cores.
+    if not run.stderr and any(not line.startswith("OMP: ") for line in result.stderr.splitlines()):
+        yield "stderr is not empty"
+
+
+def execute(run: header.Run, files: Sequence[Path], env: dict[str, str]) -> None:
+    command = [str(files[0]), *run.args, *map(str, files[1:])]
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            result = subprocess.run(
+                command,
+                env=env | {"TMPDIR": scratch} | run.env,
+                cwd=scratch,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=float(os.environ.get("OFFRAMP_TEST_TIMEOUT", HANG_SECONDS)),
+                check=False,
+            )
+            found = [*complaints(run, result), *(f"left {f}" for f in os.listdir(scratch))]
+            output = result.stderr[-4000:]
+        except subprocess.TimeoutExpired:
+            found, output = ["hangs"], ""
+    if found:
+        shown = {n: env[n] for n in ("LD_LIBRARY_PATH", "LD_PRELOAD") if n in env} | run.env
+        repeat = [f"{name}={value}" for name, value in shown.items()] + command
+        raise tap.Failure(f"{'; '.join(found)}\n{' '.join(repeat)}\n{output}")
+
+
+def check(program: header.Program, version: int, setup: Setup) -> None:
+    files = build(program, version, setup)
+    envs = list(environments(setup, version))
+    failures = []
+    for run in program.runs:
+        try:
+            for turn in range(max(program.repeat, len(envs))):
+                execute(run, files, envs[turn % len(envs)])
+        except tap.Failure as failure:
+            failures.append(str(failure))
+    if failures:
+        raise tap.Failure("\n".join(failures))
+
+
+def sources(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:
+        found = sorted(path.rglob("*")) if path.is_dir() else [path]
+        yield from (source for source in found if source.suffix in toolchain.DRIVERS)
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("libdir", help="BUILD/packaging, PREFIX/lib/offramp, or 'llvm'")
+    parser.add_argument("paths", nargs="*", type=Path, default=[PROGRAMS], help="files or folders")
+    parser.add_argument("--clang", type=int, choices=toolchain.VERSIONS, help="default: both")
+    parser.add_argument("--sanitize", default="none", help="the library's b_sanitize")
+    parser.add_argument("--flag", action="append", default=[], help="one more compiler flag")
+    parser.add_argument("--cache", type=Path, default=ROOT / "build-cache")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = arguments()
+    libdir = None if args.libdir == "llvm" else Path(args.libdir).resolve()
+    setup = Setup(libdir, args.cache, args.sanitize, args.flag)
+    # The library's sanitizer runtime is clang 22's, and flang has none.
+    only = 22 if args.sanitize != "none" else args.clang
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    checks = {
+        f"{program.source.parent.name}/{program.source.name} ({version})": functools.partial(
+            check, program, version, setup
+        )
+        for program in map(header.parse, sources(args.paths))
+        for version in program.versions
+        if only in (None, version) and not (program.is_fortran and args.sanitize != "none")
+    }
+    return tap.report(checks, args.jobs)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
