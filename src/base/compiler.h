@@ -7,6 +7,24 @@
 #include <stdint.h>
 
 #define CACHE_LINE 64
+#define PAGE_BYTES 4096
+
+/* No object is larger, and no user address higher. Sums of two such values cannot wrap. */
+#define ADDRESS_LIMIT ((size_t)1 << 56)
+
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+#define SANITIZED_THREADS 1
+#else
+#define SANITIZED_THREADS 0
+#endif
+#if SANITIZED_THREADS || defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
 
 #define EXPORT __attribute__((visibility("default")))
 #define HIDDEN __attribute__((visibility("hidden")))

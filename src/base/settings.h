@@ -17,6 +17,8 @@ bool setting_flag(const char *name, bool fallback);
 /* The value as it is, or NULL. */
 const char *setting_text(const char *name);
 
+/* Whether the text is this word, apart from case and surrounding space. */
+bool setting_is(const char *text, const char *word);
 /* The parsers behind them. They return 0, -EINVAL or -ERANGE. */
 int setting_parse_number(const char *text, uint64_t min, uint64_t max, uint64_t *value);
 int setting_parse_flag(const char *text, bool *value);
