@@ -1,0 +1,7 @@
+offramp_sources += files(
+  'call.S',
+  'image.c',
+  'loader.c',
+  'patch.c',
+  'plugin.c',
+)

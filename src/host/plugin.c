@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The plugin's table: devices, memory and launches. */
+#include "call.h"
+#include "host.h"
+#include "image.h"
+#include "patch.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define DEVICE_COUNT 4
+
+const struct offramp_core *host_core;
+static struct offramp_device devices[DEVICE_COUNT];
+
+static int host_init(const struct offramp_core *core)
+{
+	host_core = core;
+	return DEVICE_COUNT;
+}
+
+static void host_device_describe(int index, struct offramp_device_info *info)
+{
+	*info = (struct offramp_device_info){
+		.name = "Host processors",
+		.arch = "x86_64",
+		.memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE),
+		.compute_units = (unsigned int)sysconf(_SC_NPROCESSORS_ONLN),
+		.flags = OFFRAMP_DEVICE_DIRECT,
+	};
+	snprintf(info->uid, sizeof(info->uid), "x86_64-%d", index);
+}
+
+static int host_device_open(int index, const struct offramp_device_config *config,
+			    struct offramp_device **device)
+{
+	devices[index].number = config->number;
+	*device = &devices[index];
+	return 0;
+}
+
+static void host_image_describe(const void *elf, size_t size, char *text, size_t capacity)
+{
+	Elf64_Ehdr header;
+
+	if (!patch_read_header(elf, size, &header))
+		snprintf(text, capacity, "unknown");
+	else if (header.e_machine == EM_X86_64)
+		snprintf(text, capacity, "x86_64");
+	else
+		snprintf(text, capacity, "ELF machine %u", header.e_machine);
+}
+
+static int host_image_match(int index, const void *elf, size_t size)
+{
+	Elf64_Ehdr header;
+
+	(void)index;
+	if (!patch_read_header(elf, size, &header) || header.e_machine != EM_X86_64 ||
+	    header.e_type != ET_DYN)
+		return host_core->fail(-ENOEXEC, "the image is not an x86_64 shared object");
+	return 1;
+}
+
+static int host_memory_alloc(struct offramp_device *device, enum offramp_memory kind, size_t size,
+			     size_t align, void **address)
+{
+	(void)device;
+	(void)kind;
+	*address = host_core->alloc(size, align);
+	return *address ? 0 : host_core->fail(-ENOMEM, "out of memory for %zu bytes", size);
+}
+
+static void host_memory_free(struct offramp_device *device, enum offramp_memory kind, void *address,
+			     size_t size, size_t align)
+{
+	(void)device;
+	(void)kind;
+	host_core->free(address, size, align);
+}
+
+static bool host_memory_accessible(struct offramp_device *device, const void *host, size_t size)
+{
+	(void)device;
+	(void)host;
+	(void)size;
+	return true;
+}
+
+static int host_launch(struct offramp_stream *stream, struct offramp_kernel *kernel,
+		       struct offramp_launch *launch)
+{
+	(void)stream;
+	if (launch->convention == OFFRAMP_CALL_WORDS) {
+		call_words(kernel->function, launch->args, launch->arg_count);
+	} else if (launch->convention == OFFRAMP_CALL_STRUCT) {
+		((void (*)(void **))kernel->function)(launch->args);
+	} else {
+		void *pointers[launch->arg_count + 1];
+
+		for (uint32_t i = 0; i < launch->arg_count; i++)
+			pointers[i] = &launch->args[i];
+		((void (*)(void **))kernel->function)(pointers);
+	}
+	return 0;
+}
+
+static int host_interop_describe(struct offramp_device *device, struct offramp_stream *stream,
+				 struct offramp_interop *interop)
+{
+	(void)device;
+	(void)stream;
+	*interop = (struct offramp_interop){ .runtime_name = "host", .vendor_name = "unknown" };
+	return 0;
+}
+
+const struct offramp_plugin host_plugin = {
+	.version = OFFRAMP_PLUGIN_VERSION,
+	.name = "host",
+	.init = host_init,
+	.device_describe = host_device_describe,
+	.device_open = host_device_open,
+	.image_describe = host_image_describe,
+	.image_match = host_image_match,
+	.image_load = host_image_load,
+	.image_global = host_image_global,
+	.image_kernel = host_image_kernel,
+	.image_start = host_image_start,
+	.image_stop = host_image_stop,
+	.image_unload = host_image_unload,
+	.memory_alloc = host_memory_alloc,
+	.memory_free = host_memory_free,
+	.memory_accessible = host_memory_accessible,
+	.launch = host_launch,
+	.interop_describe = host_interop_describe,
+};
