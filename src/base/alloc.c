@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Debian's jemalloc cannot be loaded late, so the library must not depend on it. These weak
- * references are bound once, when the library is loaded, to the jemalloc that the companion library
- * or the application brought in, if any.
+ * references are bound once, when the library is loaded, to the private jemalloc of the companion
+ * library, if the process has that.
  */
 #include "base/alloc.h"
 
@@ -13,13 +13,13 @@
 #include "base/compiler.h"
 #include "base/inject.h"
 
-extern void *mallocx(size_t size, int flags) __attribute__((weak, visibility("default")));
-extern void dallocx(void *block, int flags) __attribute__((weak, visibility("default")));
+extern void *offramp_mallocx(size_t size, int flags) __attribute__((weak, visibility("default")));
+extern void offramp_dallocx(void *block, int flags) __attribute__((weak, visibility("default")));
 
 /* A sanitizer sees only what passes through libc's allocator. */
 static bool jemalloc_serves(void)
 {
-	return !SANITIZED && mallocx && dallocx;
+	return !SANITIZED && offramp_mallocx && offramp_dallocx;
 }
 
 void *mem_alloc_aligned(size_t size, size_t align)
@@ -31,7 +31,8 @@ void *mem_alloc_aligned(size_t size, size_t align)
 	align = size_max(align, CACHE_LINE);
 	size = size_align(size_max(size, 1), CACHE_LINE);
 	if (jemalloc_serves())
-		return mallocx(size, (int)size_log2(align)); /* the low flag bits are log2(align) */
+		return offramp_mallocx(
+			size, (int)size_log2(align)); /* the low flag bits are log2(align) */
 	return posix_memalign(&block, align, size) ? NULL : block;
 }
 
@@ -72,7 +73,7 @@ void mem_free(void *block)
 	if (!jemalloc_serves())
 		free(block);
 	else if (block)
-		dallocx(block, 0);
+		offramp_dallocx(block, 0);
 }
 
 const char *mem_allocator_name(void)

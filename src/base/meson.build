@@ -1,3 +1,13 @@
-base_sources = files('alloc.c', 'failure.c', 'latch.c', 'libomp.c', 'message.c', 'rcu.c',
-		     'settings.c', 'source.c', 'thread.c', 'wait.c', ) offramp_sources +=
-	base_sources
+base_sources = files(
+  'alloc.c',
+  'failure.c',
+  'latch.c',
+  'libomp.c',
+  'message.c',
+  'rcu.c',
+  'settings.c',
+  'source.c',
+  'thread.c',
+  'wait.c',
+)
+offramp_sources += base_sources

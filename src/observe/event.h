@@ -61,6 +61,7 @@ enum event_kind {
 	EVENT_DEVICE_OPEN, /* device */
 	EVENT_IMAGE_LOAD, /* image */
 	EVENT_IMAGE_UNLOAD, /* image, without its bytes */
+	EVENT_LAST_UNREGISTER, /* no payload: no registered library is left */
 	EVENT_SPAN, /* span */
 };
 
@@ -90,6 +91,8 @@ struct event_data {
 	int from_device, to_device;
 	size_t size;
 	const char *name; /* the compiler's ";expression;file;line;column;;", or NULL */
+	const struct event_mapping *mapping; /* that a copy touches; NULL in a routine */
+	bool tofrom; /* the clause asks for both directions */
 	bool pointer; /* the copy attaches a pointer */
 	bool implicit; /* no map clause names the data */
 };
@@ -148,7 +151,7 @@ void observe_emit(const struct event *event);
 
 /* Read the settings and connect to libomp's tool. Called once, before any event. */
 void observe_start(const struct observe_source *source);
-/* Called from the library's destructor, if it was started. Other threads may still emit. */
+/* Called at exit and before a fatal error, if started. Other threads may still emit. */
 void observe_finish(void);
 /* Called in the child of a fork(), on its only thread. */
 void observe_forked(void);

@@ -1,0 +1,10 @@
+table_sources = files(
+  'anchors.c',
+  'attachments.c',
+  'dormant.c',
+  'hints.c',
+  'skiplist.c',
+  'state.c',
+  'table.c',
+)
+offramp_sources += table_sources

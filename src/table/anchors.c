@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "table/anchors.h"
+
+#include "base/alloc.h"
+#include "base/failure.h"
+#include "base/rcu.h"
+
+static uintptr_t anchor_key(unsigned int class, uintptr_t address)
+{
+	return class * (2 * ADDRESS_LIMIT) + address;
+}
+
+void anchors_init(struct anchors *anchors)
+{
+	skiplist_init(&anchors->list, false);
+	atomic_init(&anchors->classes, 0);
+}
+
+static struct anchor *anchor_add(struct anchors *anchors, struct entry *entry, uintptr_t base)
+{
+	unsigned int class, height = skiplist_height(entry->node.begin);
+	struct anchor *anchor = mem_alloc(sizeof(*anchor) + height * sizeof(skip_link));
+	bool below = (intptr_t)base < (intptr_t)entry->node.begin;
+
+	if (!anchor)
+		return NULL;
+	anchor->entry = entry;
+	anchor->base = base;
+	anchor->low = below ? ((intptr_t)base < 0 ? 0 : base) : entry->node.end;
+	anchor->high = below ? entry->node.begin - 1 : size_min(base, ADDRESS_LIMIT);
+	class = size_log2(anchor->high - anchor->low + 1);
+	anchor->node.begin = anchor->node.end = anchor_key(class, anchor->low);
+	anchor->node.height = height;
+	if (!(atomic_load_explicit(&anchors->classes, memory_order_relaxed) >> class & 1))
+		atomic_fetch_or_explicit(&anchors->classes, UINT64_C(1) << class,
+					 memory_order_relaxed);
+	rcu_enter();
+	skiplist_insert(&anchors->list, &anchor->node);
+	rcu_leave();
+	return anchor;
+}
+
+int anchors_replace(struct anchors *anchors, struct entry *entry, uintptr_t base)
+{
+	struct anchor *new = NULL, *old = entry_anchor(entry);
+
+	if (base - entry->node.begin >= entry_size(entry)) {
+		new = anchor_add(anchors, entry, base);
+		if (!new)
+			return failure_host_memory();
+	}
+	/* Pairs with the acquire in entry_anchor(). */
+	atomic_store_explicit(&entry->anchor, new, memory_order_release);
+	if (old) {
+		rcu_enter();
+		skiplist_remove(&anchors->list, &old->node);
+		rcu_leave();
+		rcu_free(old);
+	}
+	return 0;
+}
+
+static bool anchor_matches(const struct anchor *anchor, uintptr_t address)
+{
+	enum phase phase;
+
+	if (!anchor || address < anchor->low || address > anchor->high)
+		return false;
+	phase = snapshot_phase(state_read(&anchor->entry->state));
+	return phase <= PHASE_PERMANENT;
+}
+
+static struct entry *class_match(const struct anchors *anchors, unsigned int class,
+				 uintptr_t address, struct entry *best)
+{
+	uintptr_t first = anchor_key(class, address - size_min(address, (size_t)2 << class));
+	struct skip_node *node = skiplist_around(&anchors->list, first - !!first).after;
+
+	for (; node && node->begin <= anchor_key(class, address); node = skiplist_next(node)) {
+		const struct anchor *anchor = container_of(node, struct anchor, node);
+
+		if (anchor_matches(anchor, address) &&
+		    (!best || anchor->entry->node.begin < best->node.begin))
+			best = anchor->entry;
+	}
+	return best;
+}
+
+struct entry *anchors_match(const struct anchors *anchors, uintptr_t address, struct entry *after)
+{
+	uint64_t classes = atomic_load_explicit(&anchors->classes, memory_order_relaxed);
+	struct entry *best = NULL;
+
+	if (after && anchor_matches(entry_anchor(after), address))
+		return after;
+	for (; classes; classes &= classes - 1)
+		best = class_match(anchors, (unsigned int)__builtin_ctzl(classes), address, best);
+	return best;
+}

@@ -1,0 +1,149 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "table/attachments.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/failure.h"
+
+struct page {
+	unsigned int count, capacity;
+	struct attachment slots[];
+};
+
+struct attachments {
+	size_t count; /* of pages */
+	struct page *pages[];
+};
+
+static size_t page_number(const struct entry *entry, uintptr_t address)
+{
+	return (address - entry->node.begin) / PAGE_BYTES;
+}
+
+/* The index of the first slot that ends above `address`. */
+static unsigned int page_search(const struct page *page, uintptr_t address)
+{
+	unsigned int low = 0, high = page->count;
+
+	/* Pointers mostly arrive in rising order. */
+	if (high && page->slots[high - 1].address + page->slots[high - 1].size <= address)
+		return high;
+	while (low < high) {
+		unsigned int middle = (low + high) / 2;
+
+		if (page->slots[middle].address + page->slots[middle].size <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static struct page *page_grow(struct page *page)
+{
+	unsigned int count = page ? page->count : 0, capacity = count ? 2 * count : 2;
+
+	page = mem_resize(page, page ? sizeof(*page) + count * sizeof(page->slots[0]) : 0,
+			  sizeof(*page) + capacity * sizeof(page->slots[0]));
+	if (page) {
+		page->count = count;
+		page->capacity = capacity;
+	}
+	return page;
+}
+
+/* The page for an address, with room for one more slot. */
+static struct page *page_reserve(struct entry *entry, uintptr_t address)
+{
+	struct page *page, **place;
+
+	if (unlikely(!entry->attachments)) {
+		size_t count = page_number(entry, entry->node.end - 1) + 1;
+
+		entry->attachments =
+			mem_zalloc(sizeof(struct attachments) + count * sizeof(void *));
+		if (!entry->attachments)
+			return NULL;
+		entry->attachments->count = count;
+	}
+	place = &entry->attachments->pages[page_number(entry, address)];
+	page = *place;
+	if (unlikely(!page || page->count == page->capacity)) {
+		page = page_grow(page);
+		if (page)
+			*place = page;
+	}
+	return page;
+}
+
+int attachment_set(struct entry *entry, const struct attachment *attachment)
+{
+	struct page *page = page_reserve(entry, attachment->address);
+	struct attachment *slot, *end;
+	size_t size = attachment->size;
+
+	if (!page)
+		return failure_host_memory();
+	end = &page->slots[page->count];
+	slot = &page->slots[page_search(page, attachment->address)];
+	while (slot < end && slot->address < attachment->address)
+		slot++;
+	if (slot == end) {
+		page->count++;
+	} else if (slot->address != attachment->address) {
+		memmove(slot + 1, slot, (size_t)(end - slot) * sizeof(*slot));
+		page->count++;
+	}
+	*slot = (struct attachment){ attachment->address, attachment->value, size };
+	return 0;
+}
+
+void attachment_forget(struct entry *entry, uintptr_t address)
+{
+	struct attachment *slot =
+		(struct attachment *)attachment_first(entry, address, address + 1);
+	struct page *page;
+
+	if (!slot)
+		return;
+	page = entry->attachments->pages[page_number(entry, slot->address)];
+	page->count--;
+	memmove(slot, slot + 1, (size_t)(&page->slots[page->count] - slot) * sizeof(*slot));
+}
+
+const struct attachment *attachment_first(const struct entry *entry, uintptr_t begin, uintptr_t end)
+{
+	size_t number = page_number(entry, begin), last = page_number(entry, end - 1);
+
+	if (!entry->attachments)
+		return NULL;
+	/* One that starts on the page before may reach into this one. */
+	for (number -= !!number; number <= last; number++) {
+		const struct page *page = entry->attachments->pages[number];
+		unsigned int index = page ? page_search(page, begin) : 0;
+
+		if (page && index < page->count)
+			return page->slots[index].address < end ? &page->slots[index] : NULL;
+	}
+	return NULL;
+}
+
+void attachments_clear(struct entry *entry)
+{
+	struct attachments *attachments = entry->attachments;
+
+	for (size_t i = 0; attachments && i < attachments->count; i++)
+		if (attachments->pages[i])
+			attachments->pages[i]->count = 0;
+}
+
+void attachments_free(struct entry *entry)
+{
+	struct attachments *attachments = entry->attachments;
+
+	for (size_t i = 0; attachments && i < attachments->count; i++)
+		mem_free(attachments->pages[i]);
+	mem_free(attachments);
+	entry->attachments = NULL;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The bound on dormant entries. Each thread lists the entries that it let go dormant, and evicts
+ * the oldest to make room. An entry stays listed while it is reused, so a steady state of mapping
+ * and unmapping does no accounting at all.
+ *
+ * A listed entry's weight is charged to its table until it is unlisted or buried.
+ */
+#ifndef OFFRAMP_TABLE_DORMANT_H
+#define OFFRAMP_TABLE_DORMANT_H
+
+#include "table/table.h"
+
+/* List a draining entry, if there is room. For the drainer, outside a read section. */
+bool dormant_admit(struct table *table, struct entry *entry);
+
+static inline size_t dormant_weight(const struct entry *entry)
+{
+	return 2 * sizeof(*entry) +
+	       (entry->kind == ENTRY_COPY ? entry->padding + entry_size(entry) : 0);
+}
+
+static inline void dormant_refund(struct table *table, size_t weight)
+{
+	atomic_fetch_sub_explicit(&table->dormant_bytes, weight, memory_order_relaxed);
+}
+
+#endif

@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The transitions that are off the fast path. state.h has the invariants. */
+#include "table/state.h"
+
+#include "base/wait.h"
+
+/* The futex is the word's low half, which holds the phase and the flags. */
+static void sleepers_wake(struct state *state, snapshot before)
+{
+	if (unlikely(before & STATE_WAITER))
+		futex_wake_all(&state->word);
+}
+
+bool state_drain(struct state *state, uint64_t share, bool all, snapshot *seen)
+{
+	snapshot next;
+
+	*seen = state_read(state);
+	do {
+		next = snapshot_without(*seen, share, all);
+		if (snapshot_phase(*seen) > PHASE_LIVE || !snapshot_uncounted(next))
+			return false;
+		next = snapshot_in(next, PHASE_DRAINING);
+	} while (!state_swap(state, seen, next));
+	sleepers_wake(state, *seen);
+	*seen = next;
+	return true;
+}
+
+/* Pairs with state_join() and state_wait(): what the caller copied has landed. */
+bool state_advance(struct state *state, enum phase latest, enum phase phase)
+{
+	snapshot seen = state_read(state);
+
+	do {
+		if (snapshot_phase(seen) > latest)
+			return false;
+	} while (!state_swap(state, &seen, snapshot_in(seen, phase)));
+	sleepers_wake(state, seen);
+	return true;
+}
+
+/* Pairs with state_wait(): the helper finds the entry's owner set. */
+void state_announce(struct state *state)
+{
+	snapshot seen = state_read(state);
+
+	while (!state_swap(state, &seen, (seen & ~STATE_WAITER) | STATE_FLIGHT))
+		continue;
+	sleepers_wake(state, seen);
+}
+
+bool state_kill(struct state *state, enum phase phase)
+{
+	snapshot seen = state_read(state);
+
+	do {
+		if (snapshot_phase(seen) != phase)
+			return false;
+	} while (!state_swap(state, &seen, snapshot_in(seen, PHASE_DEAD) + SHARE_PIN));
+	return true;
+}
+
+bool state_pin(struct state *state, snapshot *seen)
+{
+	do {
+		if (snapshot_dead(*seen))
+			return false;
+	} while (!state_swap(state, seen, *seen + SHARE_PIN));
+	*seen += SHARE_PIN;
+	return true;
+}
+
+/* The last holder's read pairs with the others' swaps: nobody uses the storage any more. */
+bool state_unpin(struct state *state)
+{
+	snapshot seen = state_read(state);
+
+	do {
+		if (snapshot_dead(seen) && snapshot_alone(seen))
+			return false;
+	} while (!state_swap(state, &seen, seen - SHARE_PIN));
+	return true;
+}
+
+/* Pairs with state_unlist(): whichever comes second retires the node. */
+bool state_bury(struct state *state)
+{
+	snapshot seen = state_read(state);
+
+	while (!state_swap(state, &seen, seen - SHARE_PIN))
+		continue;
+	return seen & STATE_LISTED;
+}
+
+void state_list(struct state *state)
+{
+	snapshot seen = state_read(state);
+
+	while (!state_swap(state, &seen, seen | STATE_LISTED))
+		continue;
+}
+
+enum unlist state_unlist(struct state *state)
+{
+	snapshot next, seen = state_read(state);
+
+	do {
+		next = seen & ~STATE_LISTED;
+		if (snapshot_phase(seen) == PHASE_DORMANT)
+			next = snapshot_in(next, PHASE_DEAD) + SHARE_PIN;
+	} while (!state_swap(state, &seen, next));
+	if (snapshot_phase(seen) == PHASE_DORMANT)
+		return UNLIST_KILLED;
+	return snapshot_dead(seen) && !(seen & STATE_PINS) ? UNLIST_BURIED : UNLIST_IN_USE;
+}
+
+snapshot state_spin(const struct state *state, enum phase phase)
+{
+	snapshot seen = state_read(state);
+
+	for (unsigned int spins = 0; spins < SPIN_LIMIT; spins++) {
+		if (snapshot_phase(seen) != phase || (seen & STATE_FLIGHT))
+			break;
+		spin_pause();
+		seen = state_read(state);
+	}
+	return seen;
+}
+
+snapshot state_wait(struct state *state, enum phase phase)
+{
+	snapshot seen = state_read(state);
+
+	while (snapshot_phase(seen) <= phase && !(seen & STATE_FLIGHT)) {
+		enum phase now = snapshot_phase(seen);
+
+		seen = state_spin(state, now);
+		if (snapshot_phase(seen) != now || (seen & STATE_FLIGHT))
+			continue;
+		if (state_swap(state, &seen, seen | STATE_WAITER)) {
+			futex_wait(&state->word, (uint32_t)(seen | STATE_WAITER));
+			seen = state_read(state);
+		}
+	}
+	return seen;
+}

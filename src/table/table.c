@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "table/table.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/rcu.h"
+#include "table/attachments.h"
+#include "table/dormant.h"
+
+int table_init(struct table *table, table_entry_fn *storage_free, size_t dormant_limit)
+{
+	table->storage_free = storage_free;
+	table->dormant_limit = dormant_limit;
+	atomic_init(&table->dormant_bytes, 0);
+	skiplist_init(&table->list, true);
+	anchors_init(&table->anchors);
+	return hints_init(&table->hints);
+}
+
+struct entry *entry_create(uintptr_t begin, uintptr_t end, uint64_t share)
+{
+	unsigned int height = skiplist_height(begin);
+	struct entry *entry =
+		mem_zalloc(offsetof(struct entry, node.next) + height * sizeof(skip_link));
+
+	if (!entry)
+		return NULL;
+	state_init(&entry->state, share);
+	entry->node.begin = begin;
+	entry->node.end = end;
+	entry->node.height = height;
+	return entry;
+}
+
+static void entry_hint(struct table *table, struct entry *entry, void *crowded)
+{
+	rcu_enter();
+	*(bool *)crowded |= hints_add(&table->hints, entry);
+	rcu_leave();
+}
+
+bool table_insert(struct table *table, struct entry *entry)
+{
+	bool inserted, crowded;
+
+	rcu_enter();
+	inserted = skiplist_insert(&table->list, &entry->node);
+	crowded = inserted && hints_add(&table->hints, entry);
+	rcu_leave();
+	while (unlikely(crowded) && hints_grow(&table->hints)) {
+		crowded = false;
+		table_visit(table, RANGE_ALL, entry_hint, &crowded);
+	}
+	return inserted;
+}
+
+struct entry *table_search(const struct table *table, uintptr_t begin, uintptr_t end,
+			   struct range *gap)
+{
+	struct skip_neighbours near = skiplist_around(&table->list, begin);
+
+	if (near.before && near.before->end > begin)
+		return entry_of(near.before);
+	if (near.after && near.after->begin < end)
+		return entry_of(near.after);
+	if (gap)
+		*gap = (struct range){ near.before ? near.before->end : 0,
+				       near.after ? near.after->begin : UINTPTR_MAX };
+	return NULL;
+}
+
+struct entry *table_match(const struct table *table, uintptr_t address)
+{
+	if (!atomic_load_explicit(&table->anchors.classes, memory_order_relaxed))
+		return NULL;
+	return anchors_match(&table->anchors, address,
+			     entry_of(skiplist_around(&table->list, address).after));
+}
+
+void table_unlink(struct table *table, struct entry *entry)
+{
+	skiplist_remove(&table->list, &entry->node);
+}
+
+/* Debts that a racing construct recorded after the drainer had collected them. */
+static void debts_discard(struct entry *entry)
+{
+	struct debt *debt = atomic_load_explicit(&entry->debts, memory_order_relaxed);
+
+	while (debt) {
+		struct debt *next = debt->next;
+
+		mem_free(debt);
+		debt = next;
+	}
+}
+
+static void entry_bury(struct table *table, struct entry *entry)
+{
+	size_t weight = dormant_weight(entry);
+
+	rcu_enter();
+	hints_remove(&table->hints, entry);
+	rcu_leave();
+	if (entry_anchor(entry))
+		anchors_replace(&table->anchors, entry, entry->node.begin);
+	attachments_free(entry);
+	debts_discard(entry);
+	if (entry->kind == ENTRY_COPY)
+		table->storage_free(table, entry);
+	if (state_bury(&entry->state))
+		dormant_refund(table, weight);
+	else
+		rcu_free(entry);
+}
+
+void table_unpin(struct table *table, struct entry *entry)
+{
+	if (unlikely(!state_unpin(&entry->state)))
+		entry_bury(table, entry);
+}
+
+void table_remove(struct table *table, struct entry *entry)
+{
+	rcu_enter();
+	table_unlink(table, entry);
+	rcu_leave();
+	table_unpin(table, entry);
+}
+
+void table_finish_slow(struct table *table, struct entry *entry)
+{
+	snapshot seen = state_read(&entry->state);
+
+	if (snapshot_alone(seen) && !(seen & STATE_LISTED) && dormant_admit(table, entry) &&
+	    state_rest(&entry->state, state_read(&entry->state)))
+		return;
+	state_advance(&entry->state, PHASE_DRAINING, PHASE_DEAD);
+	table_remove(table, entry);
+}
+
+/* The first entry in the range that can be pinned. */
+static struct entry *range_pin_first(struct table *table, struct range range)
+{
+	struct entry *entry;
+
+	rcu_enter();
+	while ((entry = table_search(table, range.begin, range.end, NULL))) {
+		snapshot seen = state_read(&entry->state);
+
+		if (state_pin(&entry->state, &seen))
+			break;
+		table_unlink(table, entry);
+	}
+	rcu_leave();
+	return entry;
+}
+
+void table_visit(struct table *table, struct range range, table_visit_fn *visit, void *context)
+{
+	struct entry *entry;
+
+	while (range.begin < range.end && (entry = range_pin_first(table, range))) {
+		range.begin = entry->node.end;
+		visit(table, entry, context);
+		table_unpin(table, entry);
+	}
+}
+
+static void entry_evict(struct table *table, struct entry *entry, void *unused)
+{
+	(void)unused;
+	if (state_kill(&entry->state, PHASE_DORMANT))
+		table_remove(table, entry);
+}
+
+void table_trim(struct table *table)
+{
+	table_visit(table, RANGE_ALL, entry_evict, NULL);
+}

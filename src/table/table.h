@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * One device's mapping table: the skiplist of entries, its two indexes, and the end of an entry's
+ * life. It knows nothing of map types or plugins.
+ *
+ * - The skiplist is the truth. Whoever makes an entry dead unlinks it before giving up its pin.
+ * - Device storage is freed by the last pin's holder, at once. Only the node waits for RCU.
+ * - Lookups are made inside a read section, and return entries in any phase. Everything else is
+ *   called outside one, since it may wait for the reclaimer.
+ */
+#ifndef OFFRAMP_TABLE_TABLE_H
+#define OFFRAMP_TABLE_TABLE_H
+
+#include "table/anchors.h"
+#include "table/entry.h"
+#include "table/hints.h"
+
+struct table;
+
+typedef void table_entry_fn(struct table *table, struct entry *entry);
+typedef void table_visit_fn(struct table *table, struct entry *entry, void *context);
+
+struct table {
+	struct hints hints;
+	table_entry_fn *storage_free; /* called once for each ENTRY_COPY that was inserted */
+	size_t dormant_limit; /* bytes */
+	struct skiplist list CACHE_ALIGNED;
+	struct anchors anchors CACHE_ALIGNED;
+	atomic_size_t dormant_bytes CACHE_ALIGNED;
+};
+
+/* A stretch of host addresses. */
+struct range {
+	uintptr_t begin, end;
+};
+
+/* A table lasts as long as the process. */
+int table_init(struct table *table, table_entry_fn *storage_free, size_t dormant_limit);
+
+/* A FILLING entry, which holds `share` for the caller. mem_free() it if it is never inserted. */
+struct entry *entry_create(uintptr_t begin, uintptr_t end, uint64_t share);
+/* Returns false if the entry overlaps one in the table, even a dormant or dead one. */
+bool table_insert(struct table *table, struct entry *entry);
+
+/*
+ * The lowest entry that overlaps [begin, end). If there is none, `gap`, unless NULL, gets the empty
+ * stretch around it.
+ */
+struct entry *table_search(const struct table *table, uintptr_t begin, uintptr_t end,
+			   struct range *gap);
+/* The entry that is present, or filling, and whose extended range covers the address. */
+struct entry *table_match(const struct table *table, uintptr_t address);
+/* In a read section: take a dead entry out of the way, without waiting for its killer. */
+void table_unlink(struct table *table, struct entry *entry);
+
+/* As table_search(), trying the hints first. */
+static HOT_INLINE struct entry *table_find(const struct table *table, uintptr_t begin,
+					   uintptr_t end)
+{
+	struct entry *entry = hints_find(&table->hints, begin);
+
+	if (likely(entry && !snapshot_dead(state_read(&entry->state))))
+		return entry;
+	return table_search(table, begin, end, NULL);
+}
+
+void table_unpin(struct table *table, struct entry *entry);
+/* Unlink an entry that the caller made dead, and give back the caller's pin. */
+void table_remove(struct table *table, struct entry *entry);
+void table_finish_slow(struct table *table, struct entry *entry);
+
+/* The drainer's last step, once the copy-back has landed. Gives back its pin. */
+static HOT_INLINE void table_finish(struct table *table, struct entry *entry)
+{
+	if (unlikely(!state_rest(&entry->state, state_read(&entry->state))))
+		table_finish_slow(table, entry);
+}
+
+/* Call `visit` with each entry that overlaps the range and is not dead, pinned, in order. */
+void table_visit(struct table *table, struct range range, table_visit_fn *visit, void *context);
+/* Remove every dormant entry. */
+void table_trim(struct table *table);
+
+#define RANGE_ALL ((struct range){ 0, UINTPTR_MAX })
+
+#endif
