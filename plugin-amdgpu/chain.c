@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "chain.h"
+
+/* A failed copy leaves the steps behind it waiting for ever, so a waiter looks up this often. */
+#define FAILURE_CHECKS_PER_SECOND 10
+
+static hsa_status_t signal_create(uint64_t *handle)
+{
+	hsa_signal_t signal = { 0 };
+	hsa_status_t status = hsa_signal_create(0, 0, NULL, &signal);
+
+	*handle = signal.handle;
+	return status;
+}
+
+static void signal_destroy(uint64_t handle)
+{
+	if (handle)
+		hsa_signal_destroy((hsa_signal_t){ handle });
+}
+
+hsa_status_t chain_init(struct chain *chain)
+{
+	return signal_create(&chain->spare);
+}
+
+void chain_destroy(struct chain *chain)
+{
+	signal_destroy(chain->spare);
+	for (unsigned int i = 0; i < CHAIN_STEPS; i++)
+		signal_destroy(atomic_load_explicit(&chain->signals[i], memory_order_relaxed));
+}
+
+/* Give the slot a signal that nothing watches. */
+static hsa_status_t chain_fill_slot(struct chain *chain, _Atomic uint64_t *slot)
+{
+	uint64_t old = atomic_load_explicit(slot, memory_order_relaxed), fresh;
+
+	if (!old) {
+		hsa_status_t status = signal_create(&fresh);
+
+		if (status != HSA_STATUS_SUCCESS)
+			return status;
+	} else if (old == atomic_load_explicit(&chain->mark, memory_order_relaxed)) {
+		fresh = chain->spare;
+		chain->spare = old;
+	} else {
+		return HSA_STATUS_SUCCESS;
+	}
+	/* Pairs with the acquire in chain_has_failed(). */
+	atomic_store_explicit(slot, fresh, memory_order_release);
+	return HSA_STATUS_SUCCESS;
+}
+
+hsa_status_t chain_prepare(struct chain *chain, enum offramp_track track, size_t bytes,
+			   struct link *link)
+{
+	hsa_status_t status;
+
+	*link = (struct link){ 0 };
+	if (chain_idle(chain))
+		chain->origin = chain->issued;
+	else if (hsa_signal_load_scacquire(chain_signal(chain, chain->issued - 1)) != 0)
+		link->gate = chain_signal(chain, chain->issued - 1);
+	link->step = chain_step(chain, chain->issued);
+	*link->step = (struct step){ .track = track, .bytes = bytes };
+	status = chain_fill_slot(chain, &chain->signals[link->step - chain->steps]);
+	if (status != HSA_STATUS_SUCCESS)
+		return status;
+	link->done = chain_signal(chain, chain->issued);
+	hsa_signal_silent_store_relaxed(link->done, 1);
+	return HSA_STATUS_SUCCESS;
+}
+
+/* Any thread may ask, since signals last as long as the chain. */
+static bool chain_has_failed(const struct chain *chain)
+{
+	for (unsigned int i = 0; i < CHAIN_STEPS; i++) {
+		/* Pairs with the release in chain_fill_slot(). */
+		hsa_signal_t signal = { atomic_load_explicit(&chain->signals[i],
+							     memory_order_acquire) };
+
+		if (signal.handle && hsa_signal_load_scacquire(signal) < 0)
+			return true;
+	}
+	return false;
+}
+
+static void chain_await_signal(const struct chain *chain, hsa_signal_t signal)
+{
+	uint64_t period = settings.ticks_per_second / FAILURE_CHECKS_PER_SECOND;
+
+	if (settings.spin_ticks &&
+	    hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_LT, 1, settings.spin_ticks,
+				      HSA_WAIT_STATE_ACTIVE) < 1)
+		return;
+	while (hsa_signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_LT, 1, period,
+					 HSA_WAIT_STATE_BLOCKED) > 0)
+		if (chain_has_failed(chain))
+			return;
+}
+
+void chain_await(const struct chain *chain, uint64_t number)
+{
+	chain_await_signal(chain, chain_signal(chain, number));
+}
+
+void chain_release_failed(struct chain *chain)
+{
+	/* The signal's release publishes this to the signal's acquire in chain_wait_mark(). */
+	if (chain->retired < chain->marked)
+		atomic_store_explicit(&chain->mark_failed, true, memory_order_relaxed);
+	hsa_signal_store_screlease(chain_signal(chain, chain->retired), 0);
+}
+
+void chain_mark(struct chain *chain, bool failed)
+{
+	uint64_t signal = chain_idle(chain) ? 0 : chain_signal(chain, chain->issued - 1).handle;
+
+	chain->marked = chain->issued;
+	atomic_store_explicit(&chain->mark_failed, failed, memory_order_relaxed);
+	/* Pairs with the acquire in chain_wait_mark(). */
+	atomic_store_explicit(&chain->mark, signal, memory_order_release);
+}
+
+bool chain_wait_mark(const struct chain *chain)
+{
+	/* Pairs with the release in chain_mark(). */
+	hsa_signal_t signal = { atomic_load_explicit(&chain->mark, memory_order_acquire) };
+
+	if (signal.handle) {
+		chain_await_signal(chain, signal);
+		/* A step past the mark cannot fail before the mark is reached. */
+		if (hsa_signal_load_scacquire(signal) != 0)
+			return false;
+	}
+	return !atomic_load_explicit(&chain->mark_failed, memory_order_relaxed);
+}

@@ -1,0 +1,403 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Static functions named *_issue never wait. They return -EAGAIN and can be called again. */
+#include "copy.h"
+
+#include <string.h>
+
+#include "memory.h"
+
+#define OUTBOUND_FIRST 64
+#define OUTBOUND_KEPT (64 * KIB) /* a longer list is freed after use */
+
+/* One end of a transfer. Naming the CPU for host memory gives each direction its own engine. */
+struct place {
+	hsa_agent_t agent;
+	void *address;
+};
+
+static int transfer_submit(struct offramp_stream *stream, const struct link *link, struct place to,
+			   struct place from)
+{
+	bool gated = link->gate.handle;
+	hsa_status_t status = hsa_amd_memory_async_copy(to.address, to.agent, from.address,
+							from.agent, link->step->bytes, gated,
+							gated ? &link->gate : NULL, link->done);
+
+	if (status != HSA_STATUS_SUCCESS)
+		return stream_fail(stream, status, "start a copy");
+	stream->chain.issued++;
+	return 0;
+}
+
+static int transfer_issue(struct offramp_stream *stream, enum offramp_track track, void *device,
+			  void *pinned, size_t size)
+{
+	struct place on_gpu = { stream->device->agent, device };
+	struct place on_host = { stream->device->cpu, pinned };
+	struct link link;
+	int err = stream_prepare(stream, track, size, &link);
+
+	if (err)
+		return err;
+	if (track == OFFRAMP_TRACK_COPY_IN)
+		return transfer_submit(stream, &link, on_gpu, on_host);
+	return transfer_submit(stream, &link, on_host, on_gpu);
+}
+
+static struct step *stream_last_step(struct offramp_stream *stream)
+{
+	return chain_step(&stream->chain, stream->chain.issued - 1);
+}
+
+static bool device_pitches(const struct offramp_device *device)
+{
+	return atomic_load_explicit(&device->pitched_copies, memory_order_relaxed);
+}
+
+static hsa_status_t rows_submit(struct offramp_stream *stream, const struct link *link,
+				const struct run *run)
+{
+	/* A base must be aligned to a word. */
+	uint32_t skew = (uintptr_t)run->device % sizeof(uint32_t);
+	const hsa_pitched_ptr_t ends[] = {
+		{ .base = run->device - skew, .pitch = run->device_pitch },
+		{ .base = run->staged, .pitch = run->staged_pitch },
+	};
+	const hsa_dim3_t offsets[] = { { .x = skew }, { .x = 0 } };
+	const hsa_dim3_t range = { run->width, run->rows, 1 };
+	bool inward = link->step->track == OFFRAMP_TRACK_COPY_IN, gated = link->gate.handle;
+	unsigned int to = !inward, from = inward;
+
+	return hsa_amd_memory_async_copy_rect(&ends[to], &offsets[to], &ends[from], &offsets[from],
+					      &range, stream->device->agent,
+					      inward ? hsaHostToDevice : hsaDeviceToHost, gated,
+					      gated ? &link->gate : NULL, link->done);
+}
+
+/* Issue all rows at once, or the first alone. ROCr has no pitched copy when SDMA is off. */
+static int run_issue(struct offramp_stream *stream, struct run *run)
+{
+	struct link link;
+	int err;
+
+	if (run->rows > 1 && device_pitches(stream->device)) {
+		err = stream_prepare(stream, stream->batch_track, run->width * run->rows, &link);
+		if (err)
+			return err;
+		if (rows_submit(stream, &link, run) == HSA_STATUS_SUCCESS) {
+			stream->chain.issued++;
+			run->rows = 0;
+			return 0;
+		}
+		atomic_store_explicit(&stream->device->pitched_copies, false, memory_order_relaxed);
+	}
+	err = transfer_issue(stream, stream->batch_track, run->device, run->staged, run->width);
+	if (err)
+		return err;
+	run->device += run->device_pitch;
+	run->staged += run->staged_pitch;
+	run->rows--;
+	return 0;
+}
+
+/* Issue what remains of the planned batch. Its last step lands it, if it is outbound. */
+static int batch_issue(struct offramp_stream *stream)
+{
+	struct batch *batch = &stream->batch;
+
+	if (batch->run_next == batch->run_count)
+		return 0;
+	while (batch->run_next < batch->run_count) {
+		struct run *run = &batch->runs[batch->run_next];
+		int err = run_issue(stream, run);
+
+		if (err)
+			return err;
+		batch->run_next += !run->rows;
+	}
+	staging_hold(&stream->staging, &stream->chain);
+	if (stream->batch_track == OFFRAMP_TRACK_COPY_OUT) {
+		stream_last_step(stream)->land_first = stream->out.batch_first;
+		stream_last_step(stream)->land_count =
+			stream->out.planned - stream->out.batch_first;
+	}
+	return 0;
+}
+
+static bool batch_stage(struct offramp_stream *stream, enum offramp_track track,
+			struct piece *pieces, unsigned int count, size_t cost)
+{
+	char *staged = staging_take(&stream->staging, &stream->chain, &cost);
+
+	if (!staged)
+		return false;
+	stream->batch_track = track;
+	batch_plan(&stream->batch, pieces, count, staged, device_pitches(stream->device));
+	return true;
+}
+
+static bool batch_fits(size_t count, size_t cost, size_t size)
+{
+	return count < BATCH_PIECES && cost + batch_cost(size) <= BATCH_BYTES;
+}
+
+static int inbound_issue(struct offramp_stream *stream)
+{
+	struct inbound *in = &stream->in;
+	int err = batch_issue(stream);
+
+	if (err || !in->count)
+		return err;
+	if (!batch_stage(stream, OFFRAMP_TRACK_COPY_IN, in->pieces, in->count, in->cost))
+		return -EAGAIN;
+	for (unsigned int i = 0; i < in->count; i++)
+		memcpy(in->pieces[i].staged, in->pieces[i].host, in->pieces[i].size);
+	in->count = 0;
+	in->cost = 0;
+	return batch_issue(stream);
+}
+
+/* Asking takes a lock in the HSA runtime, which is worth it only where it saves a long copy. */
+static void *piece_find_pinned(struct offramp_stream *stream, const struct piece *piece)
+{
+	if (piece->staged || piece->size <= STAGING_OWN)
+		return NULL;
+	return memory_find_pinned(stream->device, piece->host, piece->size);
+}
+
+/* Issue the front of a large piece, and cut that off it. */
+static int chunk_issue(struct offramp_stream *stream, enum offramp_track track, struct piece *piece)
+{
+	struct piece chunk = *piece;
+	int err;
+
+	if (!chain_has_room(&stream->chain))
+		return -EAGAIN;
+	chunk.staged = staging_take(&stream->staging, &stream->chain, &chunk.size);
+	if (!chunk.staged)
+		return -EAGAIN;
+	if (track == OFFRAMP_TRACK_COPY_IN)
+		memcpy(chunk.staged, chunk.host, chunk.size);
+	err = transfer_issue(stream, track, chunk.device, chunk.staged, chunk.size);
+	if (err)
+		return err;
+	staging_hold(&stream->staging, &stream->chain);
+	if (track == OFFRAMP_TRACK_COPY_OUT) {
+		stream_last_step(stream)->chunk = chunk;
+		stream->out.staged_bytes += chunk.size;
+	}
+	*piece = (struct piece){ piece->host + chunk.size, piece->device + chunk.size, chunk.staged,
+				 piece->size - chunk.size };
+	return 0;
+}
+
+static bool piece_lands_on(const struct piece *piece, const struct piece *other)
+{
+	return ranges_overlap(piece->host, piece->size, other->host, other->size);
+}
+
+/* Whether staged data that is still in flight would later overwrite part of this piece. */
+static bool outbound_shadows(struct offramp_stream *stream, const struct piece *piece)
+{
+	for (uint64_t number = stream->chain.retired; number < stream->chain.issued; number++) {
+		const struct step *step = chain_step(&stream->chain, number);
+
+		if (piece_lands_on(&step->chunk, piece))
+			return true;
+		for (size_t i = 0; i < step->land_count; i++)
+			if (piece_lands_on(&stream->out.pieces[step->land_first + i], piece))
+				return true;
+	}
+	return false;
+}
+
+static int large_issue(struct offramp_stream *stream, enum offramp_track track, struct piece *piece)
+{
+	void *pinned = piece_find_pinned(stream, piece);
+	int err = 0;
+
+	if (pinned && !outbound_shadows(stream, piece))
+		return transfer_issue(stream, track, piece->device, pinned, piece->size);
+	while (piece->size && !err)
+		err = chunk_issue(stream, track, piece);
+	return err;
+}
+
+static bool piece_is_small(const struct piece *piece)
+{
+	return piece->size <= OFFRAMP_COPY_EAGER;
+}
+
+static int outbound_batch_issue(struct offramp_stream *stream)
+{
+	struct outbound *out = &stream->out;
+	struct piece *first = &out->pieces[out->planned];
+	size_t count = 0, cost = 0;
+
+	while (out->planned + count < out->count && piece_is_small(&first[count]) &&
+	       batch_fits(count, cost, first[count].size))
+		cost += batch_cost(first[count++].size);
+	if (!batch_stage(stream, OFFRAMP_TRACK_COPY_OUT, first, count, cost))
+		return -EAGAIN;
+	out->batch_first = out->planned;
+	out->planned += count;
+	return batch_issue(stream);
+}
+
+int copies_issue(struct offramp_stream *stream)
+{
+	struct outbound *out = &stream->out;
+	int err = stream->error ? stream_check(stream) : inbound_issue(stream);
+
+	while (!err && out->planned < out->count) {
+		struct piece *piece = &out->pieces[out->planned];
+
+		if (piece_is_small(piece)) {
+			err = outbound_batch_issue(stream);
+		} else {
+			err = large_issue(stream, OFFRAMP_TRACK_COPY_OUT, piece);
+			out->planned += !err;
+		}
+	}
+	return err;
+}
+
+int copies_flush(struct offramp_stream *stream)
+{
+	int err;
+
+	while ((err = copies_issue(stream)) == -EAGAIN)
+		stream_stall(stream);
+	return err;
+}
+
+void copies_reset(struct offramp_stream *stream)
+{
+	struct outbound *out = &stream->out;
+
+	if (out->capacity > OUTBOUND_KEPT) {
+		host_free(out->pieces, out->capacity * sizeof(struct piece));
+		*out = (struct outbound){ 0 };
+	}
+	out->count = out->planned = 0;
+	stream->in.count = 0;
+	stream->in.cost = 0;
+	stream->batch.run_count = stream->batch.run_next = 0;
+	staging_reset(&stream->staging);
+}
+
+/* Whatever follows a copy out may read the host memory that it writes, so it has to land first. */
+static int outbound_finish(struct offramp_stream *stream)
+{
+	int err = stream_check(stream);
+
+	if (err || !stream->out.count)
+		return err;
+	copies_flush(stream);
+	stream_drain(stream);
+	copies_reset(stream);
+	return stream_check(stream);
+}
+
+int copies_follow(struct offramp_stream *stream, enum offramp_track track, size_t bytes,
+		  struct link *link)
+{
+	int err = outbound_finish(stream);
+
+	if (!err)
+		err = copies_flush(stream);
+	if (err)
+		return err;
+	while ((err = stream_prepare(stream, track, bytes, link)) == -EAGAIN)
+		stream_stall(stream);
+	return err;
+}
+
+static int copy_in_small(struct offramp_stream *stream, struct piece piece)
+{
+	struct inbound *in = &stream->in;
+	int err = batch_fits(in->count, in->cost, piece.size) ? 0 : copies_flush(stream);
+
+	if (err)
+		return err;
+	piece.host = memcpy(in->data + in->cost, piece.host, piece.size);
+	in->pieces[in->count++] = piece;
+	in->cost += batch_cost(piece.size);
+	return 0;
+}
+
+/* A large copy may overtake the small ones being collected, unless it overwrites one. */
+static bool inbound_must_precede(const struct offramp_stream *stream, const struct piece *piece)
+{
+	const struct inbound *in = &stream->in;
+
+	for (unsigned int i = 0; i < in->count; i++)
+		if (ranges_overlap(in->pieces[i].device, in->pieces[i].size, piece->device,
+				   piece->size))
+			return true;
+	return stream->batch.run_next < stream->batch.run_count;
+}
+
+int copy_in(struct offramp_stream *stream, void *to, const void *from, size_t size)
+{
+	struct piece piece = { .host = (char *)from, .device = to, .size = size };
+	int err = outbound_finish(stream);
+
+	if (err)
+		return err;
+	if (piece_is_small(&piece))
+		return copy_in_small(stream, piece);
+	if (inbound_must_precede(stream, &piece) && (err = copies_flush(stream)))
+		return err;
+	while ((err = large_issue(stream, OFFRAMP_TRACK_COPY_IN, &piece)) == -EAGAIN)
+		stream_stall(stream);
+	return err;
+}
+
+static int outbound_grow(struct outbound *out)
+{
+	size_t capacity = max64(2 * out->capacity, OUTBOUND_FIRST);
+	struct piece *pieces = host_alloc(capacity * sizeof(*pieces));
+
+	if (!pieces)
+		return -ENOMEM;
+	if (out->count)
+		memcpy(pieces, out->pieces, out->count * sizeof(*pieces));
+	host_free(out->pieces, out->capacity * sizeof(*pieces));
+	out->pieces = pieces;
+	out->capacity = capacity;
+	return 0;
+}
+
+int copy_out(struct offramp_stream *stream, void *to, const void *from, size_t size)
+{
+	struct outbound *out = &stream->out;
+	int err = stream_check(stream);
+
+	if (!err && out->count == out->capacity)
+		err = outbound_grow(out);
+	if (!err)
+		out->pieces[out->count++] =
+			(struct piece){ .host = to, .device = (char *)from, .size = size };
+	return err;
+}
+
+int copy_peer(struct offramp_stream *stream, void *to, struct offramp_device *source,
+	      const void *from, size_t size)
+{
+	struct offramp_device *device = stream->device;
+	struct link link;
+	int err = stream_check(stream);
+
+	if (err)
+		return err;
+	if (source != device &&
+	    !(memory_share(source, from, device) && memory_share(device, to, source)))
+		return core->fail(-ENOTSUP, "devices %d and %d cannot reach each other's memory",
+				  source->number, device->number);
+	err = copies_follow(stream, OFFRAMP_TRACK_COPY_PEER, size, &link);
+	if (err)
+		return err;
+	return transfer_submit(stream, &link, (struct place){ device->agent, to },
+			       (struct place){ source->agent, (void *)from });
+}

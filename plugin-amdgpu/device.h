@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The GPUs that the HSA runtime shows, with their limits and memory pools. */
+#ifndef AMDGPU_DEVICE_H
+#define AMDGPU_DEVICE_H
+
+#include "runtime.h"
+
+#define DEVICES_MAX 128
+#define ISAS_MAX 4
+#define TARGET_LENGTH 64
+
+struct queue_pool;
+struct staging_pool;
+
+/* Everything above `number` is fixed by devices_find(), and the rest when the device is opened. */
+struct offramp_device {
+	hsa_agent_t agent;
+	hsa_agent_t cpu; /* the nearest one */
+	hsa_amd_memory_pool_t device_pool, host_pool, kernarg_pool;
+	/* What it runs, such as "gfx942:sramecc+:xnack-". The closest fit is first. */
+	char targets[ISAS_MAX][TARGET_LENGTH];
+	unsigned int target_count;
+	uint64_t memory_bytes;
+	uint64_t clock_hz;
+	uint32_t group_bytes; /* LDS for one workgroup */
+	uint32_t compute_units, waves_per_cu;
+	uint32_t threads_max;
+	uint32_t queue_packets_min, queue_packets_max;
+	bool reaches_host; /* kernels can use any host memory */
+
+	int number;
+	struct queue_pool *queues;
+	struct staging_pool *staging;
+	atomic_bool pitched_copies; /* cleared if the runtime refuses one */
+};
+
+extern struct offramp_device *devices;
+extern unsigned int device_count;
+
+int devices_find(void);
+void device_describe(int index, struct offramp_device_info *info);
+/* 0, or the reason why the device cannot give unified shared memory. */
+int device_check_unified(const struct offramp_device *device);
+/* The part of an ISA's name that follows the triple. */
+const char *target_skip_triple(const char *name);
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Choosing the teams, threads and memory of a launch. */
+#ifndef AMDGPU_GEOMETRY_H
+#define AMDGPU_GEOMETRY_H
+
+#include "device.h"
+#include "kernel.h"
+
+/* Unused dimensions are 1. */
+struct geometry {
+	uint32_t teams[3], threads[3];
+	uint32_t dimensions;
+	uint32_t dynamic_group_bytes;
+};
+
+int geometry_choose(const struct offramp_device *device, const struct offramp_kernel *kernel,
+		    const struct offramp_launch *launch, struct geometry *geometry);
+
+#endif

@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Every symbol of the device runtime is optional: an image of bare kernels has none. */
+#include "image.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "code_object.h"
+#include "copy.h"
+#include "launch.h"
+#include "memory.h"
+#include "sync.h"
+
+#define DESCRIPTOR_SUFFIX ".kd"
+#define CONSTRUCTOR_KERNEL "amdgcn.device.init"
+#define DESTRUCTOR_KERNEL "amdgcn.device.fini"
+
+/* The default heap: this part of the GPU's memory, up to a limit. */
+#define HEAP_SHARE 64
+#define HEAP_DEFAULT_MAX (512 * MIB)
+
+struct offramp_image {
+	struct offramp_device *device;
+	void *elf; /* must outlive the reader */
+	size_t size;
+	hsa_code_object_reader_t reader;
+	hsa_executable_t executable;
+	struct kernel_table table;
+	void *heap, *indirect; /* device memory */
+};
+
+/* The device runtime's __omp_rtl_device_environment. */
+struct device_environment {
+	uint32_t debug_kind;
+	uint32_t device_count, device_number;
+	uint32_t dynamic_group_bytes;
+	uint64_t clock_hz;
+	void *indirect;
+	uint64_t indirect_count;
+	uint64_t wavefronts;
+};
+
+/* Its __omp_rtl_device_memory_pool, from which malloc() takes and to which nothing returns. */
+struct device_heap {
+	void *next;
+	uint64_t size;
+};
+
+void image_describe(const void *elf, size_t size, char *text, size_t capacity)
+{
+	struct code_object object;
+
+	code_object_open(&object, elf, size);
+	snprintf(text, capacity, "%s", object.target[0] ? object.target : "amdgcn");
+	code_object_close(&object);
+}
+
+static int object_open(struct code_object *object, const void *elf, size_t size)
+{
+	const char *flaw = code_object_open(object, elf, size);
+
+	return flaw ? core->fail(-ENOEXEC, "the image cannot be used: %s", flaw) : 0;
+}
+
+int image_match(int index, const void *elf, size_t size)
+{
+	struct code_object object;
+	int fit = object_open(&object, elf, size);
+
+	if (!fit)
+		fit = code_object_fit(&object, &devices[index]);
+	if (!fit)
+		fit = core->fail(-ENOEXEC, "the image is for %s, but the GPU is %s", object.target,
+				 devices[index].targets[0]);
+	code_object_close(&object);
+	return fit;
+}
+
+static bool image_find(const struct offramp_image *image, const char *name,
+		       hsa_executable_symbol_info_t attribute, void *value)
+{
+	hsa_executable_symbol_t symbol;
+
+	return hsa_executable_get_symbol_by_name(image->executable, name, &image->device->agent,
+						 &symbol) == HSA_STATUS_SUCCESS &&
+	       hsa_executable_symbol_get_info(symbol, attribute, value) == HSA_STATUS_SUCCESS;
+}
+
+static void *image_find_variable(const struct offramp_image *image, const char *name)
+{
+	uint64_t address = 0;
+
+	image_find(image, name, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS, &address);
+	return (void *)address;
+}
+
+static int image_bind_kernel(const struct offramp_image *image, struct offramp_kernel *kernel)
+{
+	size_t size = strlen(kernel->name) + sizeof(DESCRIPTOR_SUFFIX);
+	char *name = host_alloc(size);
+	int err = 0;
+
+	if (!name)
+		return -ENOMEM;
+	snprintf(name, size, "%s" DESCRIPTOR_SUFFIX, kernel->name);
+	if (!image_find(image, name, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT, &kernel->object))
+		err = core->fail(-ENOEXEC, "the image lacks the symbol %s", name);
+	host_free(name, size);
+	return err;
+}
+
+/* A runtime that does not know the version says no more than that the code object is invalid. */
+static int image_explain(const struct code_object *object, hsa_status_t status)
+{
+	if (status != HSA_STATUS_ERROR_INVALID_CODE_OBJECT)
+		return status_check(status, "load the image");
+	return core->fail(
+		-ENOEXEC,
+		"the HSA runtime refused the %s image, a code object v%u, and is probably too old for it: %s",
+		object->target, object->version,
+		object->version == 5 ?
+			"v5 needs ROCm 5.2 or later" :
+			"v6 needs ROCm 6.2 or later, or rebuild with -mcode-object-version=5");
+}
+
+static hsa_status_t image_make_executable(struct offramp_image *image)
+{
+	hsa_status_t status =
+		hsa_code_object_reader_create_from_memory(image->elf, image->size, &image->reader);
+
+	if (status == HSA_STATUS_SUCCESS)
+		status = hsa_executable_create_alt(HSA_PROFILE_BASE,
+						   HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, NULL,
+						   &image->executable);
+	if (status == HSA_STATUS_SUCCESS)
+		status = hsa_executable_load_agent_code_object(
+			image->executable, image->device->agent, image->reader, NULL, NULL);
+	if (status == HSA_STATUS_SUCCESS)
+		status = hsa_executable_freeze(image->executable, NULL);
+	return status;
+}
+
+static int image_build(struct offramp_image *image)
+{
+	struct code_object object;
+	int err = object_open(&object, image->elf, image->size);
+
+	if (!err)
+		err = code_object_read_kernels(&object, &image->table);
+	if (!err)
+		err = image_explain(&object, image_make_executable(image));
+	for (size_t i = 0; i < image->table.count && !err; i++)
+		err = image_bind_kernel(image, &image->table.kernels[i]);
+	code_object_close(&object);
+	return err;
+}
+
+int image_load(struct offramp_device *device, const void *elf, size_t size,
+	       struct offramp_image **image)
+{
+	struct offramp_image *made;
+	int err = runtime_check();
+
+	if (err)
+		return err;
+	made = host_alloc(sizeof(*made));
+	if (!made)
+		return -ENOMEM;
+	*made = (struct offramp_image){ .device = device, .elf = host_alloc(size), .size = size };
+	if (made->elf)
+		memcpy(made->elf, elf, size);
+	err = made->elf ? image_build(made) : -ENOMEM;
+	if (err)
+		image_unload(made);
+	else
+		*image = made;
+	return err;
+}
+
+void image_unload(struct offramp_image *image)
+{
+	if (image->executable.handle && !runtime_lost)
+		hsa_executable_destroy(image->executable);
+	if (image->reader.handle && !runtime_lost)
+		hsa_code_object_reader_destroy(image->reader);
+	memory_release(image->heap);
+	memory_release(image->indirect);
+	kernel_table_free(&image->table);
+	host_free(image->elf, image->size);
+	host_free(image, sizeof(*image));
+}
+
+int image_global(struct offramp_image *image, const char *name, void **address)
+{
+	*address = image_find_variable(image, name);
+	return *address ? 0 : core->fail(-ENOENT, "the image has no variable %s", name);
+}
+
+int image_kernel(struct offramp_image *image, const char *name, struct offramp_kernel **kernel)
+{
+	*kernel = kernel_table_find(&image->table, name);
+	return *kernel ? 0 : core->fail(-ENOENT, "the image has no kernel %s", name);
+}
+
+/* The memory stays if the start fails, for the next attempt. */
+static int image_reserve(struct offramp_image *image, size_t size, void **address)
+{
+	if (*address || !size)
+		return 0;
+	return memory_alloc(image->device, OFFRAMP_MEMORY_DEVICE, size, GPU_PAGE, address);
+}
+
+static int image_write_heap(struct offramp_image *image, struct offramp_stream *stream)
+{
+	void *variable = image_find_variable(image, "__omp_rtl_device_memory_pool");
+	uint64_t size = min64(image->device->memory_bytes / HEAP_SHARE, HEAP_DEFAULT_MAX);
+	int err;
+
+	if (!variable)
+		return 0;
+	size = core->setting_number("LIBOMPTARGET_HEAP_SIZE", size, 0, image->device->memory_bytes);
+	err = image_reserve(image, size, &image->heap);
+	if (err == -ENOMEM)
+		return core->fail(
+			err,
+			"out of device memory for a heap of %zu bytes; LIBOMPTARGET_HEAP_SIZE sets its size",
+			(size_t)size);
+	if (err)
+		return err;
+	return copy_in(stream, variable, &(struct device_heap){ image->heap, size },
+		       sizeof(struct device_heap));
+}
+
+static int image_write_environment(struct offramp_image *image, struct offramp_stream *stream,
+				   const struct offramp_indirect *functions, size_t count)
+{
+	const struct offramp_device *device = image->device;
+	void *variable = image_find_variable(image, "__omp_rtl_device_environment");
+	struct device_environment environment = {
+		.debug_kind = settings.debug_kind,
+		.device_count = core->device_count(),
+		.device_number = device->number,
+		.dynamic_group_bytes = settings.group_bytes,
+		.clock_hz = device->clock_hz,
+		.indirect_count = count,
+		.wavefronts = (uint64_t)device->compute_units * device->waves_per_cu,
+	};
+	int err;
+
+	if (!variable)
+		return 0;
+	err = image_reserve(image, count * sizeof(*functions), &image->indirect);
+	if (!err && count)
+		err = copy_in(stream, image->indirect, functions, count * sizeof(*functions));
+	environment.indirect = image->indirect;
+	return err ? err : copy_in(stream, variable, &environment, sizeof(environment));
+}
+
+/* Unless there is an error already, run the kernel if it exists. Then finish with the stream. */
+static int image_run(struct offramp_image *image, struct offramp_stream *stream, const char *name,
+		     int err)
+{
+	struct offramp_kernel *kernel = kernel_table_find(&image->table, name);
+	int wait_err;
+
+	if (kernel && !err)
+		err = kernel_launch(stream, kernel,
+				    &(struct offramp_launch){ .environment_arg = -1 });
+	wait_err = stream_wait(stream);
+	stream_destroy(stream);
+	return wait_err ? wait_err : err;
+}
+
+int image_start(struct offramp_image *image, const struct offramp_indirect *functions, size_t count)
+{
+	struct offramp_stream *stream;
+	int err = stream_create(image->device, &stream);
+
+	if (err)
+		return err;
+	err = image_write_environment(image, stream, functions, count);
+	if (!err)
+		err = image_write_heap(image, stream);
+	return image_run(image, stream, CONSTRUCTOR_KERNEL, err);
+}
+
+int image_stop(struct offramp_image *image)
+{
+	struct offramp_stream *stream;
+	int err;
+
+	/* The objects on the GPU are the parent's. */
+	if (runtime_lost || !kernel_table_find(&image->table, DESTRUCTOR_KERNEL))
+		return 0;
+	err = stream_create(image->device, &stream);
+	return err ? err : image_run(image, stream, DESTRUCTOR_KERNEL, 0);
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "interop.h"
+
+/* From OpenMP's Additional Definitions. */
+#define FOREIGN_RUNTIME_HSA 7
+#define VENDOR_AMD 1
+
+int interop_describe(struct offramp_device *device, struct offramp_stream *stream,
+		     struct offramp_interop *interop)
+{
+	int err = runtime_check();
+
+	if (!err && stream && !stream->interop_ring)
+		err = ring_create(device, &stream->interop_ring);
+	if (err)
+		return err;
+	*interop = (struct offramp_interop){
+		.runtime_id = FOREIGN_RUNTIME_HSA,
+		.runtime_name = "hsa",
+		.vendor_id = VENDOR_AMD,
+		.vendor_name = "amd",
+		.device = (void *)device->agent.handle,
+		.queue = stream ? stream->interop_ring : NULL,
+	};
+	return 0;
+}
+
+int interop_issue(struct offramp_stream *stream)
+{
+	hsa_queue_t *ring = stream->interop_ring;
+	struct link link;
+	int err;
+
+	if (!ring || hsa_queue_load_write_index_relaxed(ring) == stream->interop_drained)
+		return 0;
+	err = stream_prepare(stream, OFFRAMP_TRACK_QUEUE, 0, &link);
+	if (err)
+		return err;
+	stream->interop_drained = ring_drain(ring, link.gate, link.done);
+	stream->chain.issued++;
+	return 0;
+}

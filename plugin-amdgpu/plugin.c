@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The AMDGPU plugin's entry points. Each file uses only those on the lines below its own:
+ *
+ *	image			loading images, the device environment, constructors
+ *	launch, sync		kernels; marks, polling and waiting
+ *	copy, interop		transfers; the program's own queue
+ *	stream			what one stream owns, and retiring its steps
+ *	staging, queue		what a device's streams share
+ *	chain			steps ordered by signals
+ *	batch, geometry, code_object, memory, fault
+ *	device, runtime
+ */
+#include "copy.h"
+#include "image.h"
+#include "interop.h"
+#include "launch.h"
+#include "memory.h"
+#include "sync.h"
+
+static int plugin_init(const struct offramp_core *services)
+{
+	int err = runtime_start(services);
+
+	if (!err)
+		err = devices_find();
+	if (!err)
+		err = faults_start();
+	return err ? err : (int)device_count;
+}
+
+static int device_open(int index, const struct offramp_device_config *config,
+		       struct offramp_device **opened)
+{
+	struct offramp_device *device = &devices[index];
+	int err = runtime_check();
+
+	if (!err && config->unified_shared_memory)
+		err = device_check_unified(device);
+	if (!err && !device->staging)
+		err = staging_pool_create(device);
+	if (err)
+		return err;
+	device->number = config->number;
+	atomic_init(&device->pitched_copies, settings.pitched_copies);
+	*opened = device;
+	return queue_pool_create(device);
+}
+
+__attribute__((visibility("default"))) const struct offramp_plugin offramp_plugin = {
+	.version = OFFRAMP_PLUGIN_VERSION,
+	.name = "amdgpu",
+
+	.init = plugin_init,
+	.forked = runtime_forked,
+	.device_describe = device_describe,
+	.device_open = device_open,
+
+	.image_describe = image_describe,
+	.image_match = image_match,
+	.image_load = image_load,
+	.image_global = image_global,
+	.image_kernel = image_kernel,
+	.image_start = image_start,
+	.image_stop = image_stop,
+	.image_unload = image_unload,
+
+	.memory_alloc = memory_alloc,
+	.memory_free = memory_free,
+	.memory_trim = staging_pool_trim,
+	.memory_lock = memory_lock,
+	.memory_unlock = memory_unlock,
+	.memory_accessible = memory_accessible,
+
+	.stream_create = stream_create,
+	.stream_destroy = stream_destroy,
+	.copy_in = copy_in,
+	.copy_out = copy_out,
+	.copy_peer = copy_peer,
+	.launch = kernel_launch,
+	.stream_mark = stream_mark,
+	.stream_wait_mark = stream_wait_mark,
+	.stream_poll = stream_poll,
+	.stream_wait = stream_wait,
+
+	.interop_describe = interop_describe,
+};

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Starting the HSA runtime. It is never shut down: regions may run until the process ends. */
+#include "runtime.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define DRIVER_NODE "/dev/kfd"
+#define STACK_BYTES_MAX 262128 /* ROCr's limit on scratch memory for one work-item */
+
+const struct offramp_core *core;
+struct settings settings;
+bool runtime_lost;
+
+static void settings_read_launch(void)
+{
+	settings.teams = core->setting_number("OMP_NUM_TEAMS", 0, 0, INT32_MAX);
+	settings.team_threads = core->setting_number("OMP_TEAMS_THREAD_LIMIT", 0, 0, INT32_MAX);
+	settings.teams_per_cu =
+		core->setting_number("LIBOMPTARGET_AMDGPU_TEAMS_PER_CU", 4, 1, 1 << 16);
+	settings.low_trip_threads =
+		core->setting_number("LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT", 32, 1, 1024);
+	settings.reuse_teams =
+		core->setting_flag("LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT", true);
+	settings.stack_bytes =
+		core->setting_number("LIBOMPTARGET_STACK_SIZE", 16 * KIB, 0, STACK_BYTES_MAX);
+	settings.group_bytes = core->setting_number("LIBOMPTARGET_SHARED_MEMORY_SIZE", 0, 0, MIB);
+	settings.debug_kind =
+		core->setting_number("LIBOMPTARGET_DEVICE_RTL_DEBUG", 0, 0, UINT32_MAX);
+}
+
+static void settings_read_streams(void)
+{
+	uint64_t spin_us =
+		core->setting_number("LIBOMPTARGET_AMDGPU_STREAM_BUSYWAIT", 0, 0, INT32_MAX);
+
+	settings.spin_ticks =
+		(uint64_t)((double)spin_us * 1e-6 * (double)settings.ticks_per_second);
+	settings.queues =
+		core->setting_number("LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES", 8, 1, QUEUES_MAX);
+	settings.queue_packets =
+		core->setting_number("LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE", 512, 1, 1 << 17);
+	settings.staging_bytes =
+		core->setting_number("OFFRAMP_AMDGPU_STAGING", 256 * MIB, 0, 16384 * MIB);
+	settings.pitched_copies = core->setting_flag("OFFRAMP_AMDGPU_PITCHED_COPIES", true);
+	settings.tracing = core->tracing();
+}
+
+/* ROCr gives one status for every failure to start, so look at the driver for the reason. */
+static int runtime_explain(hsa_status_t status)
+{
+	const char *hint = "";
+
+	if (access(DRIVER_NODE, R_OK | W_OK))
+		hint = errno == ENOENT ?
+			       "; there is no " DRIVER_NODE ", so the amdgpu driver is not loaded" :
+			       "; this user may not open " DRIVER_NODE " (see the group 'render')";
+	return core->fail(-ENODEV, "the HSA runtime did not start (%s)%s", status_text(status),
+			  hint);
+}
+
+int runtime_start(const struct offramp_core *services)
+{
+	hsa_status_t status;
+
+	core = services;
+	status = hsa_init();
+	if (status != HSA_STATUS_SUCCESS)
+		return runtime_explain(status);
+	status = hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY,
+				     &settings.ticks_per_second);
+	if (status != HSA_STATUS_SUCCESS)
+		return status_check(status, "read the HSA runtime's clock rate");
+	settings_read_launch();
+	settings_read_streams();
+	if (!settings.tracing)
+		return 0;
+	return status_check(hsa_amd_profiling_async_copy_enable(true), "time copies");
+}
+
+void runtime_forked(void)
+{
+	runtime_lost = true;
+}
+
+int runtime_check(void)
+{
+	if (!runtime_lost)
+		return 0;
+	return core->fail(
+		-ENODEV,
+		"an AMD GPU cannot be used in the child of a fork(); call exec(), or fork before the first use of a device");
+}
+
+const char *status_text(hsa_status_t status)
+{
+	const char *text;
+
+	if (hsa_status_string(status, &text) != HSA_STATUS_SUCCESS)
+		return "unknown HSA status";
+	return text;
+}
+
+int status_check(hsa_status_t status, const char *action)
+{
+	if (status == HSA_STATUS_SUCCESS || status == HSA_STATUS_INFO_BREAK)
+		return 0;
+	return core->fail(status == HSA_STATUS_ERROR_OUT_OF_RESOURCES ? -ENOMEM : -EIO,
+			  "cannot %s: %s", action, status_text(status));
+}
+
+void *host_alloc(size_t size)
+{
+	void *ptr = core->alloc(size, CACHE_LINE);
+
+	if (!ptr) {
+		core->fail(-ENOMEM, "out of host memory (%zu bytes)", size);
+		return NULL;
+	}
+	return memset(ptr, 0, size);
+}
+
+void host_free(void *ptr, size_t size)
+{
+	if (ptr)
+		core->free(ptr, size, CACHE_LINE);
+}
