@@ -1,1 +1,17 @@
-offramp_sources += files('log.c', 'observe.c', 'text.c')
+offramp_sources += files(
+  'audit.c',
+  'content.c',
+  'findings.c',
+  'findings_json.c',
+  'findings_text.c',
+  'history.c',
+  'log.c',
+  'observe.c',
+  'ompt.c',
+  'output.c',
+  'recorder.c',
+  'report.c',
+  'site.c',
+  'text.c',
+  'trace.c',
+)

@@ -1,15 +1,49 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Hands each event to the observers that are on. */
+/*
+ * Hands each event to the observers that are on. Only the log can be turned on or off later; the
+ * others are chosen before the first event.
+ */
 #include <errno.h>
 
 #include "base/settings.h"
+#include "observe/audit.h"
 #include "observe/event.h"
 #include "observe/log.h"
+#include "observe/notes.h"
+#include "observe/ompt.h"
+#include "observe/report.h"
+#include "observe/trace.h"
 
 atomic_bool observe_enabled;
 
 static const struct observe_source *observe_source;
+static bool tool_on, trace_on, report_on;
 static _Atomic uint32_t info_bits;
+static atomic_bool finished;
+
+static void scope_note_start(const struct event *event, uint64_t now)
+{
+	if (event->kind == EVENT_CONSTRUCT_BEGIN)
+		event->scope->notes[NOTE_SCOPE_START] = now;
+	else if (event->kind == EVENT_ALLOC_BEGIN || event->kind == EVENT_FREE_BEGIN ||
+		 event->kind == EVENT_COPY_BEGIN || event->kind == EVENT_LAUNCH_BEGIN)
+		event->scope->notes[NOTE_STEP_START] = now;
+}
+
+static void observe_record(const struct event *event)
+{
+	struct recorder *recorder = recorder_enter();
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (!recorder)
+		return;
+	scope_note_start(event, now);
+	if (trace_on)
+		trace_event(event, now, recorder);
+	if (report_on)
+		audit_event(event, now, &recorder->sites, observe_source);
+	recorder_leave(recorder);
+}
 
 void observe_emit(const struct event *event)
 {
@@ -18,33 +52,62 @@ void observe_emit(const struct event *event)
 
 	if (bits)
 		log_event(event, bits, observe_source);
+	if (tool_on)
+		ompt_event(event, observe_source);
+	if ((trace_on || report_on) && (event->scope || event->kind == EVENT_SPAN))
+		observe_record(event);
 	errno = saved_errno;
 }
 
 void observe_start(const struct observe_source *source)
 {
+	uint32_t bits = atomic_load_explicit(&info_bits, memory_order_relaxed);
+
 	observe_source = source;
-	observe_set_info((uint32_t)setting_number("LIBOMPTARGET_INFO", 0, 0, UINT32_MAX));
+	trace_on = trace_start();
+	report_on = report_start();
+	tool_on = ompt_start();
+	observe_set_info((uint32_t)setting_number("LIBOMPTARGET_INFO", bits, 0, UINT32_MAX));
 }
 
 void observe_finish(void)
 {
+	if (atomic_exchange_explicit(&finished, true, memory_order_relaxed))
+		return;
+	if (tool_on)
+		ompt_finish();
+	if (!trace_on && !report_on)
+		return;
+
+	struct recorder *closed = recorders_close();
+
+	if (trace_on)
+		trace_finish(closed);
+	if (report_on)
+		report_finish(closed, observe_source);
 }
 
 void observe_forked(void)
 {
+	recorders_forget();
+	if (tool_on)
+		ompt_forked();
+	if (trace_on)
+		trace_forked();
+	if (report_on)
+		report_forked();
 }
 
 bool observe_tracing(void)
 {
-	return false;
+	return trace_on;
 }
 
 void observe_set_info(uint32_t bits)
 {
 	atomic_store_explicit(&info_bits, bits, memory_order_relaxed);
-	if (bits)
-		atomic_store_explicit(&observe_enabled, true, memory_order_relaxed);
+	atomic_store_explicit(&observe_enabled, bits || tool_on || trace_on || report_on,
+			      memory_order_relaxed);
 }
 
 void observe_dump_tables(void)
