@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Kernel dispatch packets. */
+#ifndef STANDIN_DISPATCH_H
+#define STANDIN_DISPATCH_H
+
+#include "queue.h"
+
+#define MAX_STACK 262128
+
+struct dispatch;
+
+/* These two need the machine's mutex. */
+struct dispatch *dispatch_admit(struct queue *queue, const union packet *packet);
+void dispatch_launch(struct dispatch *dispatch);
+
+void dispatch_last(struct standin_dispatch *record);
+
+#endif

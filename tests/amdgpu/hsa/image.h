@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Code objects and their x86_64 twins.
+ *
+ * Nothing here can run amdgcn code. A test program therefore carries each image twice, and a
+ * dispatch calls the x86_64 kernel of the same name. A variable that both images define lives in
+ * the twin; the device runtime's own variables live in the code object.
+ */
+#ifndef STANDIN_IMAGE_H
+#define STANDIN_IMAGE_H
+
+#include <gelf.h>
+
+#include "memory.h"
+
+#define MAX_KERNARG 4096
+#define KERNARG_ALIGNMENT 16
+#define MAX_HIDDEN 32
+
+/* An ELF shared object, loaded into a GPU's memory. */
+struct image {
+	char *bytes; /* a private copy of the file */
+	Elf *elf;
+	GElf_Ehdr header;
+	struct block *block;
+};
+
+struct hidden_arg {
+	char kind[32]; /* without "hidden_" */
+	uint32_t offset, size;
+};
+
+/* The start of a kernel's environment, as LLVM's device runtime lays it out. */
+struct kernel_environment {
+	uint8_t uses_state_machine, may_nest, execution_mode;
+	int32_t min_threads, max_threads, min_teams, max_teams;
+	int32_t reduction_size, reduction_records;
+};
+
+#define EXECUTION_GENERIC 1
+
+struct device_environment {
+	uint32_t debug, device_count, device_number, dynamic_memory;
+	uint64_t clock_frequency;
+	void *indirect_table;
+	uint64_t indirect_count, parallelism;
+};
+
+struct device_heap {
+	char *next;
+	uint64_t size;
+};
+
+struct destructor {
+	void (*function)(void *object);
+	void *object;
+	struct destructor *next;
+};
+
+struct kernel {
+	struct executable *executable;
+	char *name;
+	const void *descriptor; /* the kernel object */
+	void *twin;
+	struct kernel_environment environment; /* zero for a bare kernel */
+	uint32_t kernarg_size, lds, stack, max_workgroup, wavefront;
+	bool dynamic_stack, uniform_groups;
+	uint32_t explicit_count, hidden_count;
+	bool is_pointer[MAX_KERNARG / 8];
+	struct hidden_arg hidden[MAX_HIDDEN];
+};
+
+struct symbol {
+	const char *name;
+	void *address;
+	size_t size;
+	struct kernel *kernel; /* null for a variable */
+	struct executable *executable;
+};
+
+struct executable {
+	struct executable *next;
+	struct agent *gpu; /* null until a code object is loaded */
+	bool frozen;
+	struct image code, twin; /* the twin's block is null if the program has none */
+	struct kernel *kernels;
+	struct symbol *symbols;
+	size_t kernel_count, symbol_count;
+	struct device_environment *environment;
+	struct device_heap *heap;
+	struct destructor *destructors;
+};
+
+/* Unless noted, these need the machine's mutex, and the GPU's memory open to touch the image. */
+
+bool image_open(struct image *image, const void *bytes, size_t size);
+bool image_load(struct image *image, struct agent *gpu);
+void image_close(struct image *image);
+Elf_Scn *image_section(const struct image *image, Elf_Scn *after, uint32_t type);
+/* The dynamic symbol of that index, or null past the last. */
+const char *image_symbol_at(const struct image *image, size_t index, GElf_Sym *symbol);
+void *image_symbol(const struct image *image, const char *name);
+
+/* Fill in the executable's kernels. */
+bool metadata_read(struct executable *executable);
+
+struct kernel *kernel_find(const struct agent *gpu, uint64_t object);
+struct kernel *kernel_named(const struct executable *executable, const char *name);
+int code_object_version(const struct image *code);
+
+#define KERNEL_INIT "amdgcn.device.init"
+#define KERNEL_FINI "amdgcn.device.fini"
+
+/* The rest are called without the mutex. */
+
+/* import() gives the address of a symbol that the image does not define. */
+void image_relocate(const struct image *image, void *(*import)(const char *name));
+/* Find the x86_64 image that lies beside this code object in the program. */
+void twin_open(struct image *twin, const void *code, size_t size);
+void twin_construct(struct executable *executable);
+void twin_destruct(struct executable *executable);
+
+/* What a kernel's twin sees as its OpenMP runtime. */
+struct launch {
+	const struct kernel *kernel;
+	uint32_t teams, threads;
+	void *dynamic_lds;
+};
+
+void *openmp_import(const char *name);
+void openmp_enter(struct executable *executable, const struct launch *launch);
+/* Call a function that takes `count` integer words. */
+void words_call(void *function, const uint64_t *words, size_t count);
+
+#endif
