@@ -5,6 +5,7 @@ For the whole program:
   FLAGS: words     more compiler flags; {dir} is the program's folder
   CLANG: 22        the only compiler version that emits what the test needs
   LIBRARY: yes     also build it with -DLIBRARY as a shared object, which is the last argument
+  LIBRARY: plain   the same, without OpenMP
   REPEAT: 10       run it that many times
 
 For every run if before the first RUN line, otherwise for the run above:
@@ -25,6 +26,7 @@ from pathlib import Path
 from toolchain import DRIVERS, VERSIONS
 
 LINE = re.compile(r"^(?: \*|//|!) ([A-Z][A-Z-]+):(?: +(.*))?$", re.MULTILINE)
+LIBRARY_FLAGS = ["-DLIBRARY", "-fPIC", "-shared"]
 
 
 @dataclass
@@ -39,7 +41,9 @@ class Run:
     def set(self, key: str, value: str) -> None:
         match key, value:
             case "ENV", _:
-                self.env.update(pair.split("=", 1) for pair in shlex.split(value))
+                for pair in shlex.split(value):
+                    name, text = pair.split("=", 1)
+                    self.env[name] = text
             case "STDERR", _:
                 self.stderr.append(value)
             case "STDERR-NOT", _:
@@ -57,7 +61,7 @@ class Program:
     source: Path
     versions: tuple[int, ...]
     flags: list[str] = field(default_factory=list)
-    library: bool = False
+    library_flags: list[str] = field(default_factory=list)
     repeat: int = 1
     runs: list[Run] = field(default_factory=list)
 
@@ -78,7 +82,9 @@ def parse(source: Path) -> Program:
             case "CLANG", _:
                 program.versions = tuple(map(int, value.split()))
             case "LIBRARY", "yes":
-                program.library = True
+                program.library_flags = LIBRARY_FLAGS
+            case "LIBRARY", "plain":
+                program.library_flags = [*LIBRARY_FLAGS, "-fno-openmp"]
             case "REPEAT", _:
                 program.repeat = int(value)
             case "RUN", _:

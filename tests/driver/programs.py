@@ -66,7 +66,7 @@ def build(program: header.Program, version: int, setup: Setup) -> list[Path]:
     else:
         flags += ["-O1", f"-I{ROOT / 'include'}", *toolchain.sanitizer_flags(setup.sanitize)]
     flags += [*setup.flags, *program.flags]
-    variants = [flags] + [[*flags, "-DLIBRARY", "-fPIC", "-shared"]] * program.library
+    variants = [flags, flags + program.library_flags] if program.library_flags else [flags]
     try:
         return [toolchain.build(program.source, version, v, setup.cache) for v in variants]
     except toolchain.BuildError as error:
@@ -78,7 +78,7 @@ def complaints(run: header.Run, result: subprocess.CompletedProcess[str]) -> Ite
     stopped = status == -signal.SIGABRT or (status > 0 and status != CHECK_FAILED)
     if not (stopped if run.fails else status == 0):
         yield signal.Signals(-status).name if status < 0 else f"exit status {status}"
-    if (PROOF_OF_DEVICE if run.device else PROOF_OF_OFFRAMP) not in result.stdout:
+    elif (PROOF_OF_DEVICE if run.device else PROOF_OF_OFFRAMP) not in result.stdout:
         yield "no proof that it ran on Offramp" + " and on a device" * run.device
     for pattern in run.stderr:
         if not re.search(pattern, result.stderr, re.MULTILINE):

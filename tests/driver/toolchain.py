@@ -21,6 +21,7 @@ VERSIONS = (19, 22)
 DRIVERS = {".c": "clang", ".cpp": "clang++", ".f90": "flang", ".F90": "flang"}
 HEADER_SUFFIXES = (".h", ".inc")
 HOST_DEVICE = "-fopenmp-targets=x86_64-pc-linux-gnu"
+TARGET_FLAGS = ("-fopenmp-targets=", "--offload-arch=", "-fno-openmp")
 
 
 class BuildError(Exception):
@@ -73,7 +74,7 @@ def compile_command(source: Path, version: int, flags: Sequence[str], cache: Pat
     """The whole command line but for -o."""
     driver = DRIVERS[source.suffix]
     command = [str(tool_path(f"{driver}-{version}")), "-fopenmp"]
-    if not any(flag.startswith(("-fopenmp-targets=", "--offload-arch=")) for flag in flags):
+    if not any(flag.startswith(TARGET_FLAGS) for flag in flags):
         command.append(HOST_DEVICE)
     if driver == "clang":
         command.append("-D_GNU_SOURCE")

@@ -20,7 +20,9 @@
 #include <offramp/query.h>
 
 /* The exit status by which the driver tells a failed check from the runtime's own stop. */
-enum { CHECK_FAILED = 97 };
+enum {
+	CHECK_FAILED = 97
+};
 
 #define CHECK(condition) ((condition) ? (void)0 : check_fail(__FILE__, __LINE__, #condition))
 #define LENGTH(array) ((int)(sizeof(array) / sizeof((array)[0])))

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Entering and leaving a construct are each one atomic step. Threads that map the same data never
+ * see it before its first copy has landed, and never lose a copy-back.
+ *
+ * FLAGS: -fopenmp-extensions
+ * REPEAT: 6
+ */
+#include "scenarios.h"
+
+enum {
+	THREADS = 4
+};
+
+#ifndef ROUNDS
+#define ROUNDS 10000
+#endif
+
+static void concurrent_shared_counter(void)
+{
+	long total = 0;
+
+#pragma omp parallel for num_threads(6)
+	for (int i = 0; i < 6 * ROUNDS; i++) {
+#pragma omp target map(tofrom : total)
+#pragma omp atomic
+		total++;
+	}
+	CHECK(total == 6L * ROUNDS);
+}
+
+static void concurrent_struct_members_copy_back(void)
+{
+	static struct {
+		long unused, hits, misses;
+	} stats;
+
+#pragma omp parallel for num_threads(THREADS)
+	for (int i = 0; i < THREADS * ROUNDS; i++) {
+#pragma omp target map(tofrom : stats.hits, stats.misses)
+		{
+#pragma omp atomic
+			stats.hits++;
+#pragma omp atomic
+			stats.misses++;
+		}
+	}
+	CHECK(stats.hits == THREADS * ROUNDS && stats.misses == THREADS * ROUNDS);
+}
+
+static void concurrent_last_user_copies_back(void)
+{
+	enum {
+		GAP = 1024
+	};
+	static int slots[THREADS * GAP];
+
+#pragma omp parallel for num_threads(THREADS)
+	for (int t = 0; t < THREADS; t++)
+		for (int round = 0; round < ROUNDS / 2; round++) {
+#pragma omp target map(tofrom : slots)
+			slots[t * GAP]++;
+		}
+	for (int t = 0; t < THREADS; t++)
+		CHECK(slots[t * GAP] == ROUNDS / 2);
+}
+
+static void concurrent_first_copy_is_complete(void)
+{
+	enum {
+		N = 1 << 19
+	};
+	static int table[N];
+
+	for (int round = 1; round <= ROUNDS / 100; round++) {
+		table[0] = table[N / 2] = table[N - 1] = round;
+#pragma omp parallel num_threads(THREADS)
+		{
+			int good = 0;
+
+#pragma omp target map(to : table) map(from : good)
+			good = table[N - 1] == round && table[N / 2] == round && table[0] == round;
+			CHECK(good);
+		}
+		CHECK(!is_present(table));
+	}
+}
+
+static void concurrent_member_section_first_copy(void)
+{
+	enum {
+		N = 2048
+	};
+	static struct {
+		int unused, table[N];
+	} config;
+
+	for (int round = 1; round <= ROUNDS / 10; round++) {
+		config.table[0] = config.table[N - 1] = round;
+#pragma omp parallel num_threads(THREADS)
+		for (int k = 0; k < 10; k++) {
+			int good = 0;
+
+#pragma omp target map(to : config.table[0 : N]) map(from : good)
+			good = config.table[0] == round && config.table[N - 1] == round;
+			CHECK(good);
+		}
+	}
+}
+
+static void concurrent_hold_survives_delete(void)
+{
+	long total = 0;
+
+#pragma omp target data map(ompx_hold, tofrom : total)
+	{
+#pragma omp parallel for num_threads(THREADS)
+		for (int i = 0; i < THREADS * ROUNDS; i++) {
+#pragma omp target enter data map(to : total)
+#pragma omp target map(ompx_hold, tofrom : total)
+#pragma omp atomic
+			total++;
+#pragma omp target exit data map(delete : total)
+			CHECK(is_present(&total));
+		}
+		CHECK(total == 0);
+	}
+	CHECK(total == THREADS * ROUNDS);
+}
+
+static void concurrent_opposite_item_orders(void)
+{
+	long cells[2] = { 0 };
+
+#pragma omp parallel for num_threads(THREADS) schedule(static, 1)
+	for (int i = 0; i < THREADS * ROUNDS; i++) {
+		long *first = &cells[i % 2], *second = &cells[1 - i % 2];
+
+#pragma omp target map(tofrom : first[0 : 1], second[0 : 1])
+		{
+#pragma omp atomic
+			first[0]++;
+#pragma omp atomic
+			second[0]++;
+		}
+	}
+	CHECK(cells[0] == THREADS * ROUNDS && cells[1] == THREADS * ROUNDS);
+}
+
+SCENARIOS(concurrent_shared_counter, concurrent_struct_members_copy_back,
+	  concurrent_last_user_copies_back, concurrent_first_copy_is_complete,
+	  concurrent_member_section_first_copy, concurrent_hold_survives_delete,
+	  concurrent_opposite_item_orders)
