@@ -67,3 +67,18 @@ if jemalloc_dep.found()
 endif
 
 install_headers('../include/offramp/plugin.h', '../include/offramp/query.h', subdir: 'offramp')
+
+package_facts = {
+  'VERSION': meson.project_version(),
+  'INCLUDE_FROM_LIBDIR': run_command('realpath', '--canonicalize-missing', '--no-symlinks',
+    '--relative-to', get_option('prefix') / get_option('libdir'),
+    get_option('prefix') / get_option('includedir'), check: true).stdout().strip(),
+}
+foreach name, folder : {
+  'offramp.pc': 'pkgconfig',
+  'OfframpConfig.cmake': 'cmake/Offramp',
+  'OfframpConfigVersion.cmake': 'cmake/Offramp',
+}
+  configure_file(input: name + '.in', output: name, configuration: package_facts,
+    install_dir: get_option('libdir') / folder)
+endforeach
