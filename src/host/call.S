@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * void call_words(void *function, void *const *words, size_t count)
+ * void *call_words(void *function, void *const *words, size_t count)
  *
  * A System V call with any number of integer-class arguments, which C cannot express.
  */

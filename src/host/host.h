@@ -5,14 +5,18 @@
 
 #include <offramp/plugin.h>
 
+#include <pthread.h>
 #include <stdatomic.h>
+
+#define HOST_EXPORT __attribute__((visibility("default")))
 
 #pragma GCC visibility push(hidden)
 
 struct offramp_device {
 	int number;
-	/* Control variables of device scope, which kernels may set. 0 leaves the choice to us. */
-	atomic_int default_teams, default_team_threads;
+	/* Control variables of device scope, which kernels may set. 0 until one does. */
+	atomic_int teams, team_threads;
+	pthread_mutex_t reduction_lock; /* among teams that run at the same time */
 };
 
 extern const struct offramp_plugin host_plugin;

@@ -1,24 +1,88 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "image.h"
 
-#include "loader.h"
+#include "bindings.h"
+#include "call.h"
+#include "region.h"
 
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
-struct offramp_image {
-	struct offramp_device *device;
-	struct loaded_object object;
-	struct offramp_kernel *_Atomic kernels;
+struct exit_handler {
+	void (*function)(void *data);
+	void *data;
+	struct exit_handler *next;
 };
 
-typedef void constructor_fn(int argc, char **argv, char **envp);
-typedef void destructor_fn(void);
+int __cxa_atexit(void (*function)(void *), void *data, void *object);
+
+/* On libc's list an image's destructors would run before host destructors that still offload. */
+static int exit_handler_add(void (*function)(void *), void *data, void *object)
+{
+	struct offramp_image *image = this_region.image;
+	struct exit_handler *handler;
+
+	if (!image)
+		return __cxa_atexit(function, data, object);
+	handler = host_core->alloc(sizeof(*handler), _Alignof(struct exit_handler));
+	if (!handler)
+		return -1;
+	*handler = (struct exit_handler){ function, data, NULL };
+	/* The release pairs with the acquires in exit_handlers_run(). */
+	while (!atomic_compare_exchange_weak_explicit(&image->exit_handlers, &handler->next,
+						      handler, memory_order_release,
+						      memory_order_relaxed))
+		;
+	return 0;
+}
+
+/* A handler may add another, which runs next. Only one thread takes handlers off the list. */
+static void exit_handlers_run(struct offramp_image *image)
+{
+	struct exit_handler *handler;
+
+	/* The acquires pair with the release in exit_handler_add(). */
+	while ((handler = atomic_load_explicit(&image->exit_handlers, memory_order_acquire))) {
+		if (!atomic_compare_exchange_weak_explicit(&image->exit_handlers, &handler,
+							   handler->next, memory_order_acquire,
+							   memory_order_relaxed))
+			continue;
+		call_words(handler->function, &handler->data, 1);
+		host_core->free(handler, sizeof(*handler), _Alignof(struct exit_handler));
+	}
+}
+
+static const struct binding *binding_find(const char *name)
+{
+	static const struct binding own[] = { { "__cxa_atexit", exit_handler_add, UNGATED },
+					      { 0 } };
+	static const struct binding *const lists[] = { own, construct_bindings, routine_bindings,
+						       flang_bindings, NULL };
+
+	for (const struct binding *const *list = lists; *list; list++)
+		for (const struct binding *binding = *list; binding->name; binding++)
+			if (strcmp(binding->name, name) == 0)
+				return binding;
+	return NULL;
+}
+
+static bool name_begins(const char *name, const char *prefix)
+{
+	return strncmp(name, prefix, strlen(prefix)) == 0;
+}
 
 static void *image_bind(const char *name)
 {
-	(void)name;
-	return NULL;
+	const struct binding *binding = binding_find(name);
+	void *function = binding ? binding->function : NULL;
+
+	if (binding && binding->path == UNGATED)
+		return function;
+	/* Atomics belong to no team, and some take floating-point arguments. */
+	if (!binding && name_begins(name, "__kmpc_") && !name_begins(name, "__kmpc_atomic"))
+		function = host_core->libomp_symbol(name);
+	return function ? gate_for(function) : NULL;
 }
 
 int host_image_load(struct offramp_device *device, const void *elf, size_t size,
@@ -35,8 +99,12 @@ int host_image_load(struct offramp_device *device, const void *elf, size_t size,
 		host_core->free(image, sizeof(*image), __alignof__(*image));
 		return err;
 	}
-	*result = image;
-	return 0;
+	err = image->object.patch.bound ? host_libomp_prepare() : 0;
+	if (err)
+		host_image_unload(image);
+	else
+		*result = image;
+	return err;
 }
 
 int host_image_global(struct offramp_image *image, const char *name, void **address)
@@ -57,6 +125,7 @@ int host_image_kernel(struct offramp_image *image, const char *name, struct offr
 	if (!kernel)
 		return host_core->fail(-ENOMEM, "out of memory for kernel %s", name);
 	*kernel = (struct offramp_kernel){ .function = function, .image = image };
+	kernel->plain = !image->object.patch.bound;
 	kernel->next = atomic_exchange_explicit(&image->kernels, kernel, memory_order_relaxed);
 	*result = kernel;
 	return 0;
@@ -66,27 +135,36 @@ int host_image_start(struct offramp_image *image, const struct offramp_indirect 
 		     size_t count)
 {
 	const struct patch_hooks *hooks = &image->object.patch.init;
-	constructor_fn **array = (constructor_fn **)(image->object.base + hooks->array);
+	void **array = (void **)(image->object.base + hooks->array);
 	char *argv[] = { NULL };
+	void *const args[] = { NULL, (void *)argv, (void *)environ };
+	struct region outer;
 
-	(void)functions;
+	(void)functions; /* the core translates them */
 	(void)count;
+	region_begin(&this_region, &outer, (struct region){ .image = image });
 	if (hooks->function)
-		((constructor_fn *)(image->object.base + hooks->function))(0, argv, environ);
+		call_words(image->object.base + hooks->function, args, 3);
 	for (size_t i = 0; i < hooks->array_bytes / sizeof(*array); i++)
-		array[i](0, argv, environ);
+		call_words(array[i], args, 3);
+	region_end(&this_region, &outer);
 	return 0;
 }
 
 int host_image_stop(struct offramp_image *image)
 {
 	const struct patch_hooks *hooks = &image->object.patch.fini;
-	destructor_fn **array = (destructor_fn **)(image->object.base + hooks->array);
+	void **array = (void **)(image->object.base + hooks->array);
+	struct region outer;
 
+	region_begin(&this_region, &outer, (struct region){ .image = image });
+	exit_handlers_run(image);
 	for (size_t i = hooks->array_bytes / sizeof(*array); i--;)
-		array[i]();
+		call_words(array[i], NULL, 0);
 	if (hooks->function)
-		((destructor_fn *)(image->object.base + hooks->function))();
+		call_words(image->object.base + hooks->function, NULL, 0);
+	exit_handlers_run(image);
+	region_end(&this_region, &outer);
 	return 0;
 }
 

@@ -3,12 +3,20 @@
 #ifndef OFFRAMP_HOST_IMAGE_H
 #define OFFRAMP_HOST_IMAGE_H
 
-#include "host.h"
+#include "loader.h"
+
+struct offramp_image {
+	struct offramp_device *device;
+	struct loaded_object object;
+	struct offramp_kernel *_Atomic kernels;
+	struct exit_handler *_Atomic exit_handlers; /* newest first */
+};
 
 struct offramp_kernel {
 	void *function;
 	struct offramp_image *image;
 	bool plain; /* nothing in its image calls a runtime, so it needs no region */
+	atomic_bool needs_partner; /* it has called the runtime on a hidden helper */
 	struct offramp_kernel *next;
 };
 

@@ -1,7 +1,16 @@
 offramp_sources += files(
   'call.S',
+  'constructs.c',
+  'flang.c',
+  'gate.c',
+  'gate_entries.S',
   'image.c',
+  'libomp.c',
   'loader.c',
+  'partner.c',
   'patch.c',
   'plugin.c',
+  'region.c',
+  'routines.c',
+  'team.c',
 )

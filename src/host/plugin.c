@@ -3,7 +3,8 @@
 #include "call.h"
 #include "host.h"
 #include "image.h"
-#include "patch.h"
+#include "partner.h"
+#include "region.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -18,6 +19,13 @@ static int host_init(const struct offramp_core *core)
 {
 	host_core = core;
 	return DEVICE_COUNT;
+}
+
+static void host_forked(void)
+{
+	for (int i = 0; i < DEVICE_COUNT; i++)
+		pthread_mutex_init(&devices[i].reduction_lock, NULL);
+	partner_forked();
 }
 
 static void host_device_describe(int index, struct offramp_device_info *info)
@@ -36,6 +44,7 @@ static int host_device_open(int index, const struct offramp_device_config *confi
 			    struct offramp_device **device)
 {
 	devices[index].number = config->number;
+	pthread_mutex_init(&devices[index].reduction_lock, NULL);
 	*device = &devices[index];
 	return 0;
 }
@@ -88,21 +97,38 @@ static bool host_memory_accessible(struct offramp_device *device, const void *ho
 	return true;
 }
 
+static void kernel_call_as_partner(void)
+{
+	struct region *region = &this_region;
+
+	kernel_call(region->kernel, region->launch);
+	region_end(region, &(struct region){ 0 });
+}
+
+__attribute__((noinline)) static void kernel_call_in_region(struct offramp_kernel *kernel,
+							    const struct offramp_launch *launch)
+{
+	struct region *region = &this_region, outer;
+
+	region_begin(region, &outer,
+		     (struct region){ .image = kernel->image, .kernel = kernel, .launch = launch });
+	if (atomic_load_explicit(&kernel->needs_partner, memory_order_relaxed) && gate_is_shut()) {
+		gate_call(kernel_call_as_partner, NULL, 0);
+		region->lent = false;
+	} else {
+		kernel_call(kernel, launch);
+	}
+	region_end(region, &outer);
+}
+
 static int host_launch(struct offramp_stream *stream, struct offramp_kernel *kernel,
 		       struct offramp_launch *launch)
 {
 	(void)stream;
-	if (launch->convention == OFFRAMP_CALL_WORDS) {
-		call_words(kernel->function, launch->args, launch->arg_count);
-	} else if (launch->convention == OFFRAMP_CALL_STRUCT) {
-		((void (*)(void **))kernel->function)(launch->args);
-	} else {
-		void *pointers[launch->arg_count + 1];
-
-		for (uint32_t i = 0; i < launch->arg_count; i++)
-			pointers[i] = &launch->args[i];
-		((void (*)(void **))kernel->function)(pointers);
-	}
+	if (kernel->plain)
+		kernel_call(kernel, launch);
+	else
+		kernel_call_in_region(kernel, launch);
 	return 0;
 }
 
@@ -119,6 +145,7 @@ const struct offramp_plugin host_plugin = {
 	.version = OFFRAMP_PLUGIN_VERSION,
 	.name = "host",
 	.init = host_init,
+	.forked = host_forked,
 	.device_describe = host_device_describe,
 	.device_open = host_device_open,
 	.image_describe = host_image_describe,
