@@ -1,0 +1,15 @@
+offramp_sources += files(
+  'copies.c',
+  'data.c',
+  'decode.c',
+  'devices.c',
+  'dispatch.c',
+  'interop.c',
+  'memory.c',
+  'properties.c',
+  'query.c',
+  'register.c',
+  'runtime.c',
+  'services.c',
+  'target.c',
+)

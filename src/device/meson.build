@@ -1,0 +1,1 @@
+offramp_sources += files('device.c', 'memory.c', 'plugins.c')

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Running a decoded construct, and deferring it through libomp's task when the device allows. */
+#ifndef OFFRAMP_ABI_DISPATCH_H
+#define OFFRAMP_ABI_DISPATCH_H
+
+#include "abi/runtime.h"
+#include "construct/construct.h"
+
+void construct_defer(struct environment *environment, struct construct *construct);
+
+/* An error ends the process: falling back to the host would leave data behind on the device. */
+static HOT_INLINE void construct_dispatch(struct environment *environment,
+					  struct construct *construct)
+{
+	construct->deferrable = false;
+	if (construct->nowait && !environment->device->direct)
+		construct_defer(environment, construct);
+	else if (unlikely(construct_run(environment, construct, NULL)))
+		runtime_fail(construct->position, environment->device->number);
+}
+
+#endif

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The entry points that read an interop object's properties (OpenMP 5.2, 18.12). */
+#include "abi/interop.h"
+
+struct property {
+	const char *name, *type;
+	enum interop_result kind; /* also the answer to asking for it as another type */
+};
+
+enum {
+	RUNTIME_ID,
+	RUNTIME_NAME,
+	VENDOR,
+	VENDOR_NAME,
+	DEVICE_NUMBER,
+	PLATFORM,
+	DEVICE,
+	CONTEXT,
+	QUEUE
+};
+
+/* Property -1 comes first. */
+static const struct property properties[] = {
+	[RUNTIME_ID] = { "fr_id", "int", INTEROP_TYPE_INT },
+	[RUNTIME_NAME] = { "fr_name", "const char *", INTEROP_TYPE_STR },
+	[VENDOR] = { "vendor", "int", INTEROP_TYPE_INT },
+	[VENDOR_NAME] = { "vendor_name", "const char *", INTEROP_TYPE_STR },
+	[DEVICE_NUMBER] = { "device_num", "int", INTEROP_TYPE_INT },
+	[PLATFORM] = { "platform", "void *", INTEROP_TYPE_PTR },
+	[DEVICE] = { "device", "void *", INTEROP_TYPE_PTR },
+	[CONTEXT] = { "device_context", "void *", INTEROP_TYPE_PTR },
+	[QUEUE] = { "targetsync", "void *", INTEROP_TYPE_PTR },
+};
+
+static const struct property *property_find(const struct interop *interop, int id)
+{
+	return interop && id < 0 && id >= -(int)ARRAY_SIZE(properties) ? &properties[-1 - id] :
+									 NULL;
+}
+
+static intptr_t property_value(const struct interop *interop, int id)
+{
+	const struct offramp_interop *foreign = &interop->foreign;
+	const intptr_t values[] = {
+		[RUNTIME_ID] = foreign->runtime_id,
+		[RUNTIME_NAME] = (intptr_t)foreign->runtime_name,
+		[VENDOR] = foreign->vendor_id,
+		[VENDOR_NAME] = (intptr_t)foreign->vendor_name,
+		[DEVICE_NUMBER] = interop->environment->device->number,
+		[PLATFORM] = (intptr_t)foreign->platform,
+		[DEVICE] = (intptr_t)foreign->device,
+		[CONTEXT] = (intptr_t)foreign->context,
+		[QUEUE] = (intptr_t)foreign->queue,
+	};
+
+	return values[-1 - id];
+}
+
+static intptr_t property_read(const struct interop *interop, int id, enum interop_result kind,
+			      int *result)
+{
+	const struct property *property = property_find(interop, id);
+	enum interop_result outcome = INTEROP_SUCCESS;
+	intptr_t value = 0;
+
+	if (!property)
+		outcome = interop ? INTEROP_OUT_OF_RANGE : INTEROP_EMPTY;
+	else if (property->kind != kind)
+		outcome = property->kind;
+	else if (!(value = property_value(interop, id)) && kind != INTEROP_TYPE_INT)
+		outcome = INTEROP_NO_VALUE;
+	if (result)
+		*result = outcome;
+	return value;
+}
+
+EXPORT intptr_t omp_get_interop_int(const struct interop *interop, int id, int *result)
+{
+	return property_read(interop, id, INTEROP_TYPE_INT, result);
+}
+
+EXPORT void *omp_get_interop_ptr(const struct interop *interop, int id, int *result)
+{
+	return (void *)property_read(interop, id, INTEROP_TYPE_PTR, result);
+}
+
+EXPORT const char *omp_get_interop_str(const struct interop *interop, int id, int *result)
+{
+	return (const char *)property_read(interop, id, INTEROP_TYPE_STR, result);
+}
+
+EXPORT const char *omp_get_interop_name(const struct interop *interop, int id)
+{
+	const struct property *property = property_find(interop, id);
+
+	return property ? property->name : NULL;
+}
+
+EXPORT const char *omp_get_interop_type_desc(const struct interop *interop, int id)
+{
+	const struct property *property = property_find(interop, id);
+
+	return property ? property->type : NULL;
+}

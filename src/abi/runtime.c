@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "abi/runtime.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "abi/services.h"
+#include "base/alloc.h"
+#include "base/libomp.h"
+#include "base/message.h"
+#include "base/rcu.h"
+#include "base/settings.h"
+#include "base/source.h"
+#include "construct/registry.h"
+#include "device/plugins.h"
+
+#define FAILURE_GRACE_SECONDS 30
+
+const struct libomp *_Atomic libomp_functions CACHE_ALIGNED;
+
+static enum {
+	POLICY_DEFAULT,
+	POLICY_MANDATORY,
+	POLICY_DISABLED
+} policy;
+static pthread_once_t start_once = PTHREAD_ONCE_INIT;
+static atomic_bool observing, warned;
+static char *_Atomic refusal; /* why the first library that found no device did not */
+
+#define LIBOMP_FIND(field, name) (found.field = (__typeof__(found.field))libomp_symbol(name))
+
+/* No lock: it enters the dynamic loader. Of threads that race, one fills the table. */
+COLD const struct libomp *libomp_resolve(void)
+{
+	static const struct libomp absent;
+	static struct libomp table;
+	static atomic_flag taken = ATOMIC_FLAG_INIT;
+	const struct libomp *published;
+	struct libomp found;
+
+	if (!LIBOMP_FIND(default_device, "omp_get_default_device"))
+		return &absent;
+	LIBOMP_FIND(thread_id, "__kmpc_global_thread_num");
+	LIBOMP_FIND(has_task_team, "__kmpc_omp_has_task_team");
+	LIBOMP_FIND(async_handle, "__kmpc_omp_get_target_async_handle_ptr");
+	LIBOMP_FIND(dependences_wait, "__kmpc_omp_wait_deps");
+	LIBOMP_FIND(task_alloc, "__kmpc_omp_target_task_alloc");
+	LIBOMP_FIND(task_start, "__kmpc_omp_task_with_deps");
+	if (!atomic_flag_test_and_set_explicit(&taken, memory_order_relaxed)) {
+		table = found;
+		/* Pairs with the acquires below and in libomp_get(). */
+		atomic_store_explicit(&libomp_functions, &table, memory_order_release);
+	}
+	while (!(published = atomic_load_explicit(&libomp_functions, memory_order_acquire)))
+		sched_yield();
+	return published;
+}
+
+static void fork_prepare(void)
+{
+	registry_fork_prepare();
+	devices_fork_prepare();
+	rcu_fork_prepare();
+}
+
+static void fork_parent(void)
+{
+	rcu_fork_parent();
+	devices_fork_finish();
+	registry_fork_parent();
+}
+
+static void fork_child(void)
+{
+	rcu_fork_child();
+	devices_fork_finish();
+	registry_fork_child();
+	environments_forked();
+	plugins_forked();
+	if (atomic_load_explicit(&observing, memory_order_relaxed))
+		observe_forked();
+}
+
+/* Asking libomp would start it, and its tool, before any device is known. It warns of bad values.
+ */
+static void policy_read(void)
+{
+	const char *text = setting_text("OMP_TARGET_OFFLOAD");
+
+	if (text && setting_is(text, "mandatory"))
+		policy = POLICY_MANDATORY;
+	else if (text && setting_is(text, "disabled"))
+		policy = POLICY_DISABLED;
+}
+
+static void runtime_init(void)
+{
+	policy_read();
+	plugins_init(&core_services);
+	pthread_atfork(fork_prepare, fork_parent, fork_child);
+}
+
+void runtime_start(void)
+{
+	pthread_once(&start_once, runtime_init);
+}
+
+void runtime_observe(void)
+{
+	if (!atomic_exchange_explicit(&observing, true, memory_order_relaxed))
+		observe_start(&observer_services);
+}
+
+/* The loader runs this after the destructors of everything that links to Offramp. */
+__attribute__((destructor)) static void runtime_stop(void)
+{
+	if (!atomic_load_explicit(&observing, memory_order_relaxed))
+		return;
+	registry_stop();
+	observe_finish();
+}
+
+bool offload_disabled(void)
+{
+	runtime_start();
+	return policy == POLICY_DISABLED;
+}
+
+void offload_refused(void)
+{
+	char *none = NULL, *reason = mem_strdup(failure_reason());
+
+	/* The release pairs with the acquire in refusal_reason(). */
+	if (!atomic_compare_exchange_strong_explicit(&refusal, &none, reason, memory_order_release,
+						     memory_order_relaxed))
+		mem_free(reason);
+}
+
+static const char *refusal_reason(void)
+{
+	/* Pairs with the release in offload_refused(). */
+	return atomic_load_explicit(&refusal, memory_order_acquire);
+}
+
+/* Of threads that fail together, one speaks and the others wait for the end. */
+void runtime_fail(const char *position, int device)
+{
+	static atomic_uint speaker;
+	char where[512] = "", which[32] = "";
+	struct source source;
+	bool known = source_parse_position(position, &source);
+
+	if (known)
+		(void)snprintf(where, sizeof(where),
+			       "%.*s:%u:%u: ", (int)size_min(400, (size_t)source.file.length),
+			       source.file.start, source.line, source.column);
+	if (device >= 0)
+		(void)snprintf(which, sizeof(which), " on device %d", device);
+	if (atomic_fetch_add_explicit(&speaker, 1, memory_order_relaxed))
+		sleep(FAILURE_GRACE_SECONDS);
+	message_print("%serror%s: %s%s", where, which, failure_reason(),
+		      position && !known ? " (compile with -g for names and positions)" : "");
+	if (atomic_load_explicit(&observing, memory_order_relaxed))
+		observe_finish();
+	abort();
+}
+
+static void host_fallback(const struct ident *ident)
+{
+	const char *reason = refusal_reason();
+
+	if (policy == POLICY_MANDATORY) {
+		failure_set(-ENODEV, "offloading is mandatory, but there is no device: %s",
+			    reason ?: "the program carries no device image");
+		runtime_fail(ident_position(ident), -1);
+	}
+	if (reason && !atomic_exchange_explicit(&warned, true, memory_order_relaxed))
+		message_print("warning: running on the host: %s", reason);
+}
+
+COLD struct environment *construct_environment_slow(const struct ident *ident, int64_t device)
+{
+	struct environment *environment;
+
+	if (offload_disabled())
+		return NULL;
+	if (!devices_count()) {
+		host_fallback(ident);
+		return NULL;
+	}
+	if (routine_environment(device, &environment))
+		runtime_fail(ident_position(ident), device_numbered(device) ? (int)device : -1);
+	return environment;
+}
+
+int routine_environment(int64_t device, struct environment **environment)
+{
+	int count;
+
+	*environment = environment_ready(device);
+	if (likely(*environment))
+		return 0;
+	count = devices_count();
+	if (device == count || device == DEVICE_INITIAL)
+		return 0;
+	if (device < 0 || device > count)
+		return failure_set(
+			-ENODEV,
+			"there is no device %lld: the devices are 0 to %d, and the host is %d",
+			(long long)device, count - 1, count);
+	return registry_prepare(device_numbered(device), environment);
+}

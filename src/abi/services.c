@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "abi/services.h"
+
+#include <stdarg.h>
+
+#include "abi/runtime.h"
+#include "base/alloc.h"
+#include "base/libomp.h"
+#include "base/settings.h"
+#include "base/source.h"
+#include "construct/routines.h"
+#include "construct/survey.h"
+
+static void service_free(void *block, size_t size, size_t align)
+{
+	(void)size;
+	(void)align;
+	mem_free(block);
+}
+
+static void nearest_append(struct environment *environment, const void *address)
+{
+	struct event_mapping mapping = mapping_nearest(environment, address);
+	struct source variable, position;
+
+	source_parse_variable(mapping.name, &variable);
+	source_parse_position(mapping.position, &position);
+	if (!mapping.size)
+		failure_set(-EFAULT, "%s; nothing is mapped", failure_reason());
+	else
+		failure_set(
+			-EFAULT,
+			"%s; the nearest mapping is '%.*s' (%zu bytes at device address %p, host address %p), mapped at %.*s:%u",
+			failure_reason(), variable.name.length, variable.name.start, mapping.size,
+			mapping.device, mapping.host, position.file.length, position.file.start,
+			position.line);
+}
+
+static _Noreturn PRINTF(3, 4) void service_fatal(int device, const void *address,
+						 const char *format, ...)
+{
+	struct environment *environment = environment_peek(device);
+	va_list args;
+
+	va_start(args, format);
+	failure_vset(-EFAULT, format, args);
+	va_end(args);
+	if (environment && address)
+		nearest_append(environment, address);
+	runtime_fail(NULL, device);
+}
+
+static void *service_translate(int device, void *function)
+{
+	struct environment *environment = environment_peek(device);
+	void *translated;
+
+	return environment && address_translate(environment, function, &translated) ? translated :
+										      function;
+}
+
+static void service_span(const struct offramp_span *span)
+{
+	if (observe_active())
+		observe_emit(&(struct event){ .kind = EVENT_SPAN, .span = *span });
+}
+
+const struct offramp_core core_services = {
+	.alloc = mem_alloc_aligned,
+	.free = service_free,
+	.fail = failure_set,
+	.fatal = service_fatal,
+	.setting_number = setting_number,
+	.setting_flag = setting_flag,
+	.libomp_symbol = libomp_symbol,
+	.function_translate = service_translate,
+	.device_count = devices_count,
+	.tracing = observe_tracing,
+	.span = service_span,
+};
+
+static void service_visit(int device, event_visit_fn *visit, void *context)
+{
+	struct environment *environment = environment_peek(device);
+
+	if (environment)
+		mappings_visit(environment, visit, context);
+}
+
+static int service_read(int device, void *to, const void *from, size_t size)
+{
+	struct environment *environment = environment_peek(device);
+
+	return environment ? device_read(environment, to, from, size) : -ENODEV;
+}
+
+const struct observe_source observer_services = {
+	.device_count = devices_count,
+	.mappings_visit = service_visit,
+	.device_read = service_read,
+};

@@ -1,0 +1,343 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "construct/arguments.h"
+
+#include <string.h>
+
+#include "construct/fault.h"
+#include "construct/mapper.h"
+#include "table/attachments.h"
+
+#define ARGUMENT_LIMIT 65535U /* as many as MEMBER_OF can tell apart */
+
+/* The struct whose members are being added. */
+struct parent {
+	uint32_t argument; /* counting from 1, as MEMBER_OF does */
+	int32_t item;
+	bool has_plain_member;
+};
+
+static bool plan_enters(const struct plan *plan)
+{
+	return plan->scope.kind <= SCOPE_ENTER;
+}
+
+static uintptr_t pointer_load(uintptr_t address)
+{
+	uintptr_t value;
+
+	memcpy(&value, (const void *)address, sizeof(value));
+	return value;
+}
+
+/* Room must have been reserved. */
+static HOT_INLINE void link_add(struct plan *plan, struct link link)
+{
+	plan->links.at[plan->links.count++] = link;
+	plan->link_types |= link.type;
+}
+
+static int pointer_check(const struct clause *clause, int64_t size)
+{
+	if (clause->base < PAGE_BYTES || clause->base > ADDRESS_LIMIT)
+		return fault_clause(clause, "its base pointer has no valid address");
+	if (size < (int64_t)sizeof(void *) || size > ATTACHMENT_SIZE_LIMIT)
+		return fault_clause(clause, "a pointer or descriptor must have 8 to 4096 bytes");
+	return 0;
+}
+
+/* A section of a null pointer names no storage, whatever its length. */
+static int range_add(struct plan *plan, const struct clause *clause, uintptr_t base, int32_t *item)
+{
+	size_t size = clause->begin ? (size_t)clause->size : 0;
+	uint32_t type = clause->type;
+
+	if (clause->size < 0)
+		return fault_clause(clause, "its size is negative");
+	if (size && (size > ADDRESS_LIMIT || clause->begin > ADDRESS_LIMIT - size))
+		return fault_clause(clause, "it reaches past the end of the address space");
+	/* use_device_ptr and use_device_addr change no count (OpenMP 5.2, 5.4.8 and 5.4.10). */
+	if (!size && (type & MAP_RETURN_PARAM))
+		type |= ITEM_LOOKUP;
+	*item = item_add(plan, base, clause->begin, size, type, clause->name);
+	return 0;
+}
+
+static int32_t container_add(struct plan *plan, const struct clause *clause, int32_t cover)
+{
+	if (cover >= 0 && item_contains(&plan->items.at[cover], clause->base, sizeof(void *))) {
+		plan->items.at[cover].type |= ITEM_PINNED;
+		return cover;
+	}
+	return item_add(plan, clause->base, clause->base, sizeof(void *),
+			ITEM_HOP | ITEM_PINNED | (clause->type & (MAP_CLOSE | MAP_HOLD)),
+			clause->name);
+}
+
+/* The clause's base is the address of a pointer to its data. Only entering needs that mapped. */
+static int pointee_add(struct plan *plan, const struct clause *clause, int32_t cover, int32_t *item)
+{
+	struct link link = { clause->base, clause->begin, sizeof(void *), clause->type, -1, -1 };
+	bool linked = plan->scope.kind != SCOPE_UPDATE &&
+		      (clause->size || !(clause->type & MAP_RETURN_PARAM));
+	int err;
+
+	if (plan_enters(plan) && (err = pointer_check(clause, sizeof(void *))))
+		return err;
+	if (plan_enters(plan) && linked)
+		link.container = container_add(plan, clause, cover);
+	err = range_add(plan, clause, plan_enters(plan) ? pointer_load(clause->base) : 0, item);
+	if (err)
+		return err;
+	link.pointee = *item;
+	plan->items.at[*item].type &= ~ITEM_MEMBER;
+	if (plan->scope.kind != SCOPE_TARGET)
+		plan->items.at[*item].type |= ITEM_PINNED;
+	if (linked)
+		link_add(plan, link);
+	return 0;
+}
+
+/* The compiler puts it after the item that it points at, or after that item's members. */
+static HOT_INLINE void attach_add(struct plan *plan, const struct clause *clause, int32_t cover)
+{
+	int32_t pointee = (int32_t)plan->items.count - 1;
+
+	if (cover >= 0 && plan->items.at[cover].begin == clause->begin)
+		pointee = cover;
+	else if (pointee >= 0 && plan->items.at[pointee].begin != clause->begin)
+		pointee = -1;
+	link_add(plan, (struct link){ clause->base, clause->begin, (uint32_t)clause->size,
+				      clause->type, -1, pointee });
+}
+
+/* A private pointer or descriptor, which starts out pointing at the device's data. */
+static void private_pointer_add(struct plan *plan, const struct clause *clause, int32_t *item)
+{
+	int32_t pointee = item_add(plan, pointer_load(clause->base), clause->begin, 0, ITEM_LOOKUP,
+				   clause->name);
+
+	*item = item_add(plan, clause->base, clause->base, (size_t)clause->size,
+			 MAP_PRIVATE | MAP_TO, clause->name);
+	link_add(plan, (struct link){ clause->base, clause->begin, sizeof(void *), MAP_LITERAL,
+				      *item, pointee });
+}
+
+int plan_add_clause(struct plan *plan, const struct clause *clause, int32_t cover, int32_t *item)
+{
+	int err = vector_reserve(plan->items, 2) ?: vector_reserve(plan->links, 1);
+
+	*item = -1;
+	if (unlikely(err))
+		return err;
+	if (clause->type & MAP_ATTACH) {
+		if (!plan_enters(plan) || (err = pointer_check(clause, clause->size)))
+			return err;
+		if (clause->type & MAP_PRIVATE)
+			private_pointer_add(plan, clause, item);
+		else
+			attach_add(plan, clause, cover);
+		return 0;
+	}
+	if (clause->type & MAP_PTR_AND_OBJ)
+		return pointee_add(plan, clause, cover, item);
+	/* Flang emits empty members, even just past their struct, where a neighbour may begin. */
+	if (!clause->size && (clause->type & ITEM_MEMBER) &&
+	    !(clause->type & (MAP_RETURN_PARAM | MAP_TARGET_PARAM)))
+		return 0;
+	return range_add(plan, clause, clause->base, item);
+}
+
+/* A lambda's capture: the slot in the closure is to point at the device's copy, if there is one. */
+static int capture_add(struct plan *plan, const struct clause *clause)
+{
+	int32_t pointee, closure = (int32_t)plan->items.count;
+	int err = vector_reserve(plan->items, 1) ?: vector_reserve(plan->links, 1);
+
+	while (--closure >= 0 &&
+	       !item_contains(&plan->items.at[closure], clause->base, sizeof(void *)))
+		continue;
+	if (err || closure < 0)
+		return err;
+	plan->items.at[closure].type |= ITEM_PINNED;
+	pointee = item_add(plan, clause->begin, clause->begin, 0, ITEM_LOOKUP, clause->name);
+	link_add(plan, (struct link){ clause->base, clause->begin, sizeof(void *), clause->type,
+				      closure, pointee });
+	return 0;
+}
+
+/*
+ * Up to clang 21, map(s.p[:n]) comes as a parent that spans s.p with a pointer for its only member.
+ * The user named no part of s, so that parent is a hop. CLOSE on a member is meant for the struct.
+ */
+static void parent_note(struct plan *plan, struct parent *parent, uint32_t member_type)
+{
+	struct item *item = &plan->items.at[parent->item];
+
+	if (!(member_type & MAP_PTR_AND_OBJ)) {
+		parent->has_plain_member = true;
+		item->type = (item->type & ~ITEM_HOP) | (member_type & MAP_CLOSE);
+	} else if (!parent->has_plain_member && !(item->type & (MAP_TO | MAP_FROM))) {
+		item->type |= ITEM_HOP;
+	}
+}
+
+/* A pointer in the middle of a chain: the next argument is based on it, and it moves no data. */
+static bool argument_is_hop(const struct arguments *arguments, uint32_t i)
+{
+	const uint64_t shape =
+		MAP_PTR_AND_OBJ | MAP_ATTACH | MAP_LITERAL | ~UINT64_C(0) << MAP_MEMBER_SHIFT;
+
+	return (arguments->types[i] & (MAP_PTR_AND_OBJ | MAP_TO | MAP_FROM | MAP_DELETE)) ==
+		       MAP_PTR_AND_OBJ &&
+	       i + 1 < arguments->count &&
+	       ((uint64_t)arguments->types[i + 1] & shape) == MAP_PTR_AND_OBJ &&
+	       arguments->bases[i + 1] == arguments->begins[i] &&
+	       arguments->sizes[i] == sizeof(void *);
+}
+
+/*
+ * Flang 22 cuts a struct into pieces and leaves the whole type's mapper on each. That mapper would
+ * run off the end of a piece, and the parent's call has already covered those bytes.
+ */
+static mapper_fn *argument_mapper(const struct arguments *arguments, uint32_t i, uint32_t parent)
+{
+	mapper_fn *mapper = arguments->mappers ? arguments->mappers[i] : NULL;
+	uintptr_t offset;
+
+	if (!mapper || (arguments->types[i] & (MAP_ATTACH | MAP_PRIVATE)))
+		return NULL;
+	if (!parent-- || parent == i || (arguments->types[i] & MAP_PTR_AND_OBJ) ||
+	    mapper != arguments->mappers[parent])
+		return mapper;
+	offset = (uintptr_t)arguments->begins[i] - (uintptr_t)arguments->begins[parent];
+	return offset <= (uintptr_t)arguments->sizes[parent] ? NULL : mapper;
+}
+
+/* The word starts as the host's base address, and later has the item's delta added. */
+static HOT_INLINE void word_add(struct plan *plan, uint32_t argument, uint32_t type, int32_t item,
+				uintptr_t base)
+{
+	int32_t word = (int32_t)argument;
+
+	if (plan->scope.kind == SCOPE_TARGET && (type & MAP_TARGET_PARAM))
+		word = (int32_t)plan->arguments.count++;
+	else if (plan->scope.kind != SCOPE_ENTER || !(type & MAP_RETURN_PARAM))
+		return;
+	plan->words[word] = (void *)base;
+	if (item >= 0)
+		plan->items.at[item].word = word;
+}
+
+static int mapped_argument_add(struct plan *plan, const struct clause *clause, mapper_fn *mapper,
+			       int32_t *item, uintptr_t *base)
+{
+	int err = 0;
+
+	if ((clause->type & MAP_PTR_AND_OBJ) && plan_enters(plan)) {
+		err = pointer_check(clause, sizeof(void *));
+		*base = err ? 0 : pointer_load(clause->base);
+	}
+	return err ?: mapper_expand(plan, clause, mapper, item);
+}
+
+static NOINLINE int argument_add(struct plan *plan, const struct arguments *arguments, uint32_t i,
+				 struct parent *parent)
+{
+	uint64_t type = (uint64_t)arguments->types[i];
+	uint32_t member_of = (uint32_t)(type >> MAP_MEMBER_SHIFT);
+	struct clause clause = { (uintptr_t)arguments->bases[i], (uintptr_t)arguments->begins[i],
+				 arguments->sizes[i], type & MAP_BITS,
+				 argument_name(arguments, i) };
+	int32_t item = -1, cover = (int32_t)plan->items.count - 1;
+	uintptr_t base = clause.base;
+	mapper_fn *mapper;
+	int err = 0;
+
+	if (member_of > arguments->count)
+		return fault_clause(&clause, "it is a member of an argument that does not exist");
+	if (type & MAP_STRIDED)
+		return plan->scope.kind == SCOPE_UPDATE ?
+			       0 :
+			       fault_clause(&clause, "only target update takes a strided section");
+	if ((type & MAP_PRIVATE) && plan->scope.kind != SCOPE_TARGET)
+		return 0;
+	if ((member_of && member_of == parent->argument) || (type & MAP_ATTACH))
+		cover = parent->item;
+	if (member_of && member_of == parent->argument && !(type & (MAP_LITERAL | MAP_ATTACH)))
+		parent_note(plan, parent, clause.type);
+	clause.type |=
+		(member_of ? ITEM_MEMBER : 0) | (argument_is_hop(arguments, i) ? ITEM_HOP : 0);
+
+	mapper = argument_mapper(arguments, i, member_of);
+	if (type & MAP_LITERAL) {
+		if ((type & MAP_PTR_AND_OBJ) && plan->scope.kind == SCOPE_TARGET)
+			err = capture_add(plan, &clause);
+	} else if (mapper) {
+		err = mapped_argument_add(plan, &clause, mapper, &item, &base);
+	} else {
+		err = plan_add_clause(plan, &clause, cover, &item);
+		if (item >= 0)
+			base = plan->items.at[item].base;
+		if (item >= 0 && !member_of && !(type & MAP_PTR_AND_OBJ))
+			*parent = (struct parent){ i + 1, item, false };
+	}
+	if (!err)
+		word_add(plan, i, clause.type, item, base);
+	return err							 ?:
+		       vector_reserve(plan->items, arguments->count - i) ?:
+		       vector_reserve(plan->links, arguments->count - i);
+}
+
+/* Whole objects, sections, attachments and scalars, which is most of what programs map. */
+static HOT_INLINE bool argument_add_plain(struct plan *plan, const struct arguments *arguments,
+					  uint32_t i, struct parent *parent)
+{
+	const uint64_t plain = MAP_TO | MAP_FROM | MAP_ALWAYS | MAP_DELETE | MAP_TARGET_PARAM |
+			       MAP_IMPLICIT | MAP_CLOSE | MAP_PRESENT | MAP_HOLD;
+	uint64_t type = (uint64_t)arguments->types[i];
+	struct clause clause = { (uintptr_t)arguments->bases[i], (uintptr_t)arguments->begins[i],
+				 arguments->sizes[i], (uint32_t)type, NULL };
+	int32_t item = -1;
+
+	if (type == MAP_ATTACH && clause.size == sizeof(void *) && clause.base >= PAGE_BYTES &&
+	    clause.base < ADDRESS_LIMIT) {
+		if (plan_enters(plan))
+			attach_add(plan, &clause, parent->item);
+		return true;
+	}
+	if ((type & ~(uint64_t)MAP_IMPLICIT) != (MAP_LITERAL | MAP_TARGET_PARAM)) {
+		if ((type & ~plain) || !clause.begin ||
+		    (clause.begin | (uint64_t)clause.size) >= ADDRESS_LIMIT / 2 ||
+		    (arguments->mappers && arguments->mappers[i]))
+			return false;
+		item = item_add(plan, clause.base, clause.begin, (size_t)clause.size, clause.type,
+				argument_name(arguments, i));
+		*parent = (struct parent){ i + 1, item, false };
+	}
+	word_add(plan, i, clause.type, item, clause.base);
+	return true;
+}
+
+int plan_add_arguments(struct plan *plan, const struct arguments *arguments)
+{
+	struct parent parent = { .item = -1 };
+	uint32_t count = arguments->count;
+	int err;
+
+	if (unlikely(count > ARGUMENT_LIMIT))
+		return failure_set(-E2BIG, "a construct must have from 0 to %u arguments, not %d",
+				   ARGUMENT_LIMIT, (int32_t)count);
+	if (unlikely(!arguments->bases || !arguments->begins || !arguments->sizes ||
+		     !arguments->types) &&
+	    count)
+		return failure_set(-EINVAL, "the construct's argument lists are missing");
+	err = vector_reserve(plan->items, count)	 ?:
+		      vector_reserve(plan->links, count) ?:
+							   vector_reserve(plan->arguments, count);
+
+	plan->words = plan->scope.kind == SCOPE_TARGET ? plan->arguments.at : arguments->bases;
+	for (uint32_t i = 0; !err && i < count; i++)
+		if (unlikely(!argument_add_plain(plan, arguments, i, &parent)))
+			err = argument_add(plan, arguments, i, &parent);
+	return err;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* From a construct's arguments to the items and links of its plan. */
+#ifndef OFFRAMP_CONSTRUCT_ARGUMENTS_H
+#define OFFRAMP_CONSTRUCT_ARGUMENTS_H
+
+#include "construct/plan.h"
+
+typedef void mapper_fn(void *handle, void *base, void *begin, int64_t size, int64_t type,
+		       const char *name);
+
+/* The program's own arrays. `names` and `mappers` may be NULL. */
+struct arguments {
+	uint32_t count;
+	void **bases, *const *begins;
+	const int64_t *sizes, *types;
+	const char *const *names;
+	mapper_fn *const *mappers;
+};
+
+/* One argument, or one component that a mapper pushed. */
+struct clause {
+	uintptr_t base, begin;
+	int64_t size;
+	uint32_t type;
+	const char *name;
+};
+
+/* Strided arguments are left out: see section.h. */
+int plan_add_arguments(struct plan *plan, const struct arguments *arguments);
+/*
+ * Add any clause but a literal. `cover` is an item that may hold the clause's pointer, or -1.
+ * `item` gets the clause's own item, or -1 if it has none.
+ */
+int plan_add_clause(struct plan *plan, const struct clause *clause, int32_t cover, int32_t *item);
+
+static inline const char *argument_name(const struct arguments *arguments, uint32_t index)
+{
+	return arguments->names ? arguments->names[index] : NULL;
+}
+
+#endif

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "construct/construct.h"
+
+#include "base/alloc.h"
+#include "base/rcu.h"
+#include "construct/chain.h"
+#include "construct/enter.h"
+#include "construct/exit.h"
+#include "construct/flight.h"
+#include "construct/launch.h"
+#include "construct/notify.h"
+#include "construct/transfer.h"
+
+/* Note where the first copies end, so that a joiner need not wait for the kernel too. */
+static int fills_mark(struct plan *plan)
+{
+	if (!plan->stream || !(plan->claim_flags & CLAIM_CREATED))
+		return 0;
+	return device_call(plan->environment->device, stream_mark, plan->stream);
+}
+
+/* `always` copies must come before the counts are given back (and again, if that proves last). */
+static HOT_INLINE int exit_start(struct plan *plan)
+{
+	if (likely(!plan->stream && !(plan->types & MAP_ALWAYS)))
+		return 0;
+	claims_drain(plan);
+	if (plan->stream)
+		flight_announce_fills(plan);
+	return plan_copy_back(plan, MAP_ALWAYS);
+}
+
+static COLD int kernel_missing(void)
+{
+	return failure_set(
+		-ENOENT,
+		"no image for this device holds the region; compile every part of the program for it");
+}
+
+static HOT_INLINE int target_start(struct plan *plan, const struct construct *construct)
+{
+	const struct kernel *found;
+	struct kernel kernel;
+	int err;
+
+	if (construct->environment == ENVIRONMENT_FIRST) {
+		if ((err = vector_reserve(plan->arguments, 1)))
+			return err;
+		plan->arguments.at[plan->arguments.count++] = NULL;
+	}
+	if ((err = plan_add_arguments(plan, &construct->arguments)))
+		return err;
+	construct->launch->environment_arg = construct->environment == ENVIRONMENT_LAST ?
+						     (int32_t)plan->arguments.count - 1 :
+					     construct->environment == ENVIRONMENT_FIRST ? 0 :
+											   -1;
+	rcu_enter();
+	found = kernel_find(plan->environment, construct->kernel_key);
+	if (likely(found))
+		kernel = *found;
+	err = likely(found) ? plan_claim(plan) : kernel_missing();
+	rcu_leave();
+	if (unlikely(!found || err))
+		return err;
+	return plan_fill(plan)					     ?:
+		       fills_mark(plan)				     ?:
+		       plan_launch(plan, &kernel, construct->launch) ?:
+								       exit_start(plan);
+}
+
+static int enter_start(struct plan *plan)
+{
+	int err;
+
+	rcu_enter();
+	err = plan_claim(plan);
+	rcu_leave();
+	err = err ?: plan_fill(plan) ?: fills_mark(plan);
+	if (err)
+		return err;
+	if (plan->stream)
+		flight_announce_fills(plan);
+	plan_translate(plan);
+	return 0;
+}
+
+static int update_start(struct plan *plan, const struct construct *construct)
+{
+	const uint32_t any = MAP_TO | MAP_FROM;
+	int err = 0;
+
+	if (plan->types & MAP_TO)
+		err = items_copy(plan, (struct selection){ MAP_TO, 0, any, 0 });
+	if (!err && (plan->types & MAP_FROM))
+		err = items_copy(plan, (struct selection){ MAP_FROM, 0, any, 0 });
+	return err ?: sections_update(plan, &construct->arguments, construct->section_decode);
+}
+
+static NOINLINE int data_start(struct plan *plan, const struct construct *construct)
+{
+	int err = plan_add_arguments(plan, &construct->arguments);
+
+	if (err || construct->kind == SCOPE_ENTER)
+		return err ?: enter_start(plan);
+	rcu_enter();
+	err = plan_pin(plan);
+	rcu_leave();
+	if (err) {
+		plan_for_each_claim(plan, claim)
+			claim->share = claim->types = 0;
+		return err;
+	}
+	if (observe_active())
+		notify_absent(plan);
+	if (construct->kind == SCOPE_UPDATE)
+		return update_start(plan, construct);
+	debts_settle(plan);
+	return exit_start(plan);
+}
+
+static COLD int plan_error(struct plan *plan)
+{
+	failure_set(plan->error, "%s", plan->reason ?: "out of host memory");
+	mem_free(plan->reason);
+	plan->reason = NULL;
+	return plan->error;
+}
+
+static HOT_INLINE int plan_finish(struct plan *plan)
+{
+	int err;
+
+	if (unlikely(plan->stream || plan->error || (plan->claim_flags & CLAIM_DRAINED)))
+		flight_land(plan);
+	if (plan->scope.kind == SCOPE_ENTER && !plan->error && (err = plan_keep(plan)))
+		plan_fail(plan, err);
+	plan_release(plan);
+	if (unlikely(plan->private_block))
+		privates_free(plan);
+	err = unlikely(plan->error) ? plan_error(plan) : 0;
+	if (observe_active())
+		notify_end(plan);
+	if (unlikely(plan->flown))
+		flight_put(plan);
+	else
+		plan_put(plan);
+	return err;
+}
+
+int construct_run(struct environment *environment, const struct construct *construct,
+		  struct plan **deferred)
+{
+	struct plan *plan = plan_get(environment, construct->kind);
+	int err;
+
+	if (unlikely(!plan))
+		return -ENOMEM;
+	plan->scope.position = construct->position;
+	if (observe_active())
+		notify_begin(plan, &construct->arguments, construct->nowait,
+			     construct->return_address);
+	err = construct->kind == SCOPE_TARGET ? target_start(plan, construct) :
+						data_start(plan, construct);
+	if (unlikely(err)) {
+		plan_fail(plan, err);
+	} else if (plan->stream) {
+		if (plan->claim_flags & CLAIM_DRAINED)
+			flight_announce_drains(plan);
+		if (construct->deferrable && plan->deferrable && !flight_poll(plan)) {
+			*deferred = plan;
+			return -EINPROGRESS;
+		}
+	}
+	return plan_finish(plan);
+}
+
+bool construct_poll(struct plan *plan)
+{
+	return flight_poll(plan);
+}
+
+int construct_finish(struct plan *plan)
+{
+	return plan_finish(plan);
+}

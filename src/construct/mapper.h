@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* User-defined and default mappers: compiled functions that push an argument's components. */
+#ifndef OFFRAMP_CONSTRUCT_MAPPER_H
+#define OFFRAMP_CONSTRUCT_MAPPER_H
+
+#include "construct/arguments.h"
+
+/* Add the components. `item` gets one that translates the argument itself. */
+int mapper_expand(struct plan *plan, const struct clause *clause, mapper_fn *mapper, int32_t *item);
+
+/* What a running mapper calls. They may leave it with a long jump. */
+void mapper_push(void *handle, void *base, void *begin, int64_t size, int64_t type,
+		 const char *name);
+int64_t mapper_count(void *handle);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One library's image, loaded on one device. */
+#ifndef OFFRAMP_CONSTRUCT_MODULE_H
+#define OFFRAMP_CONSTRUCT_MODULE_H
+
+#include "construct/environment.h"
+#include "construct/library.h"
+
+struct binding {
+	void *device; /* a kernel's handle or a device address; NULL if the image lacks the symbol
+		       */
+	bool inserted, referent_inserted; /* the table's entry is this module's */
+};
+
+struct module {
+	struct environment *environment;
+	const struct library *library;
+	struct offramp_image *image;
+	uint64_t id;
+	bool stopped;
+	struct binding bindings[]; /* one for each of the library's symbols */
+};
+
+/* These three may enter the dynamic loader and run the image's code, so they hold no lock. */
+int module_load(struct environment *environment, const struct library *library,
+		const struct image *image, struct module **module);
+void module_stop(struct module *module);
+void module_unload(struct module *module);
+
+/* These are called under the registry's lock. A failed bind must still be unbound. */
+int module_bind(struct module *module);
+void module_unbind(struct module *module);
+/* Replace the device's kernel map with one for the modules of these libraries. */
+int kernels_publish(struct environment *environment, const struct library *libraries);
+
+#endif

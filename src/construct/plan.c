@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Each thread keeps a few plans, with their arrays and streams, so a steady-state construct
+ * allocates nothing. A deferred plan may end on another thread; the surplus goes to a shared stack,
+ * which is only ever emptied whole and so has no ABA problem.
+ */
+#include "construct/plan.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/thread.h"
+
+#define PLANS_KEPT 64
+#define PLANS_DEFERRED 4096 /* past this many, a nowait construct finishes before it returns */
+#define ITEMS_KEPT 16384
+#define SCRATCH_KEPT ((size_t)1 << 20)
+
+struct shelf {
+	struct plan *first;
+	unsigned int count;
+	struct thread_hook exit_hook;
+};
+
+static _Thread_local struct shelf own_shelf;
+static struct plan *_Atomic surplus CACHE_ALIGNED;
+static atomic_uint plans_made;
+
+static void surplus_push(struct plan *plan)
+{
+	plan->next = atomic_load_explicit(&surplus, memory_order_relaxed);
+	/* The release pairs with the acquire in shelf_refill(). */
+	while (!atomic_compare_exchange_weak_explicit(&surplus, &plan->next, plan,
+						      memory_order_release, memory_order_relaxed))
+		continue;
+}
+
+static void shelf_empty(void)
+{
+	while (own_shelf.first) {
+		struct plan *plan = own_shelf.first;
+
+		own_shelf.first = plan->next;
+		surplus_push(plan);
+	}
+	own_shelf.count = 0;
+}
+
+static struct plan *plan_create(void)
+{
+	struct plan *plan = mem_zalloc(sizeof(*plan));
+
+	if (plan)
+		plan->deferrable = atomic_fetch_add_explicit(&plans_made, 1, memory_order_relaxed) <
+				   PLANS_DEFERRED;
+	else
+		failure_host_memory();
+	return plan;
+}
+
+static COLD struct plan *shelf_refill(struct shelf *shelf)
+{
+	/* Pairs with the release in surplus_push(). */
+	struct plan *plan = atomic_exchange_explicit(&surplus, NULL, memory_order_acquire);
+
+	if (!plan)
+		return plan_create();
+	thread_at_exit(&shelf->exit_hook, shelf_empty);
+	shelf->first = plan->next;
+	for (struct plan *other = plan->next; other; other = other->next)
+		shelf->count++;
+	return plan;
+}
+
+static NOINLINE int plan_take_stream(struct plan *plan)
+{
+	struct device *device = plan->environment->device;
+	int err;
+
+	if (!plan->streams)
+		plan->streams = mem_zalloc(DEVICE_LIMIT * sizeof(void *));
+	if (!plan->streams)
+		return failure_host_memory();
+	plan->stream = plan->streams[device->number];
+	if (plan->stream)
+		return 0;
+	err = device_call(device, stream_create, device->handle, &plan->stream);
+	if (environment_relieve(plan->environment, err))
+		err = device_call(device, stream_create, device->handle, &plan->stream);
+	if (!err)
+		plan->streams[device->number] = plan->stream;
+	return err;
+}
+
+struct plan *plan_get(struct environment *environment, enum scope_kind kind)
+{
+	struct shelf *shelf = &own_shelf;
+	struct plan *plan = shelf->first;
+
+	if (likely(plan)) {
+		shelf->first = plan->next;
+		shelf->count--;
+	} else if (!(plan = shelf_refill(shelf))) {
+		return NULL;
+	}
+	plan->environment = environment;
+	plan->stream = NULL;
+	plan->items.count = plan->links.count = plan->claims.count = plan->arguments.count = 0;
+	plan->types = plan->link_types = plan->claim_flags = plan->index_mask = 0;
+	plan->claim_room = (uint32_t)size_min(plan->claims.capacity, CLAIMS_SCANNED);
+	plan->claim_filter = 0;
+	plan->recent = -1;
+	plan->error = 0;
+	plan->flown = plan->landed = false;
+	plan->scope.kind = kind;
+	plan->scope.device = environment->device->number;
+	if (!environment->device->direct && plan_take_stream(plan)) {
+		plan_put(plan);
+		return NULL;
+	}
+	return plan;
+}
+
+#define vector_free(vector) (mem_free((vector).at), memset(&(vector), 0, sizeof(vector)))
+
+/* One huge construct should not tie up its memory for good. */
+static COLD void plan_shrink(struct plan *plan)
+{
+	vector_free(plan->items);
+	vector_free(plan->links);
+	vector_free(plan->claims);
+	vector_free(plan->index);
+	mem_free(plan->scratch);
+	plan->scratch = NULL;
+	plan->scratch_size = 0;
+}
+
+void plan_put(struct plan *plan)
+{
+	struct shelf *shelf = &own_shelf;
+
+	if (unlikely(plan->items.capacity > ITEMS_KEPT || plan->scratch_size > SCRATCH_KEPT))
+		plan_shrink(plan);
+	if (unlikely(shelf->count >= PLANS_KEPT)) {
+		surplus_push(plan);
+		return;
+	}
+	if (unlikely(!shelf->exit_hook.run))
+		thread_at_exit(&shelf->exit_hook, shelf_empty);
+	plan->next = shelf->first;
+	shelf->first = plan;
+	shelf->count++;
+}
+
+int plan_fail(struct plan *plan, int err)
+{
+	if (!plan->error) {
+		plan->error = err;
+		plan->reason = mem_strdup(failure_reason());
+	}
+	return plan->error;
+}
+
+int plan_sync(struct plan *plan)
+{
+	int err = plan->stream ? plan->environment->device->ops->stream_wait(plan->stream) : 0;
+
+	/* Not device_call(): even a wait that fails leaves the stream idle. */
+	if (plan->stream && inject_failure("stream_wait"))
+		return failure_set(-EIO, "stream_wait failed");
+	return err;
+}
+
+void *plan_scratch(struct plan *plan, size_t size)
+{
+	if (likely(plan->scratch && size <= plan->scratch_size))
+		return plan->scratch;
+	mem_free(plan->scratch);
+	size = size_align(size, PAGE_BYTES);
+	plan->scratch = mem_alloc_aligned(size, PAGE_BYTES);
+	plan->scratch_size = plan->scratch ? size : 0;
+	if (!plan->scratch)
+		failure_host_memory();
+	return plan->scratch;
+}
+
+/* `at` is the address of the vector's array pointer, whatever that points to. */
+int vector_grow(void *at, uint32_t *capacity, size_t used, size_t needed, size_t size)
+{
+	size_t count = size_max(size_max(needed, CLAIMS_SCANNED), 2 * (size_t)*capacity);
+	void *array;
+
+	if (needed > 4 * (size_t)ITEM_LIMIT)
+		return failure_set(-E2BIG, "the construct maps too many items");
+	memcpy(&array, at, sizeof(array));
+	array = mem_resize(array, used * size, count * size);
+	if (!array)
+		return failure_host_memory();
+	memcpy(at, &array, sizeof(array));
+	*capacity = (uint32_t)count;
+	return 0;
+}
