@@ -67,7 +67,15 @@ def sanitizer_flags(sanitize: str) -> tuple[str, ...]:
         return ()
     command = [str(tool_path("clang-22")), "-print-file-name=libclang_rt.tsan-x86_64.so"]
     runtime = Path(subprocess.check_output(command, text=True).strip())
-    return (f"-fsanitize={sanitize}", "-shared-libsan", f"-Wl,-rpath,{runtime.parent}", "-g")
+    flags = (f"-fsanitize={sanitize}", "-g", f"-Wl,-rpath,{runtime.parent}")
+    if "address" not in sanitize:
+        return (*flags, "-shared-libsan")
+    # With -shared-libsan, the device image would get a start-up object that only executables can.
+    return (
+        *flags,
+        "-fno-sanitize-link-runtime",
+        f"-Wl,{runtime.parent}/libclang_rt.asan-x86_64.so",
+    )
 
 
 def compile_command(source: Path, version: int, flags: Sequence[str], cache: Path) -> list[str]:
