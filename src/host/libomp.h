@@ -15,47 +15,51 @@ typedef void static_init_fn(const struct ident *where, int gtid, int schedule, i
 			    void *lower, void *upper, void *stride, int64_t step, int64_t chunk);
 
 /* X(prefix, name, result, parameters) */
-#define LIBOMP_FUNCTIONS(X)                                                    \
-	X(__kmpc_, global_thread_num, int, (const struct ident *))             \
-	X(__kmpc_, omp_get_target_async_handle_ptr, void **, (int))            \
-	X(__kmpc_, serialized_parallel, void, (const struct ident *, int))     \
-	X(__kmpc_, end_serialized_parallel, void, (const struct ident *, int)) \
-	X(__kmpc_, push_num_threads, void, (const struct ident *, int, int))   \
-	X(__kmpc_, fork_call, void, (const struct ident *, int, void *, ...))  \
-	X(__kmpc_, barrier, void, (const struct ident *, int))                 \
-	X(__kmpc_, ordered, void, (const struct ident *, int))                 \
-	X(__kmpc_, end_ordered, void, (const struct ident *, int))             \
-	X(__kmpc_, reduce, reduce_fn, )                                        \
-	X(__kmpc_, reduce_nowait, reduce_fn, )                                 \
-	X(__kmpc_, end_reduce, end_reduce_fn, )                                \
-	X(__kmpc_, end_reduce_nowait, end_reduce_fn, )                         \
-	X(__kmpc_, for_static_init_4, static_init_fn, )                        \
-	X(__kmpc_, for_static_init_4u, static_init_fn, )                       \
-	X(__kmpc_, for_static_init_8, static_init_fn, )                        \
-	X(__kmpc_, for_static_init_8u, static_init_fn, )                       \
-	X(kmp_, get_stacksize_s, size_t, (void))                               \
-	X(omp_, get_num_procs, int, (void))                                    \
-	X(omp_, get_thread_num, int, (void))                                   \
-	X(omp_, get_num_threads, int, (void))                                  \
-	X(omp_, get_num_teams, int, (void))                                    \
-	X(omp_, get_thread_limit, int, (void))                                 \
-	X(omp_, get_level, int, (void))                                        \
-	X(omp_, get_active_level, int, (void))                                 \
-	X(omp_, get_ancestor_thread_num, int, (int))                           \
-	X(omp_, get_team_size, int, (int))                                     \
-	X(omp_, in_final, int, (void))                                         \
-	X(omp_, in_explicit_task, int, (void))                                 \
-	X(omp_, get_max_threads, int, (void))                                  \
-	X(omp_, set_num_threads, void, (int))                                  \
-	X(omp_, get_dynamic, int, (void))                                      \
-	X(omp_, set_dynamic, void, (int))                                      \
-	X(omp_, get_max_active_levels, int, (void))                            \
-	X(omp_, set_max_active_levels, void, (int))                            \
-	X(omp_, get_schedule, void, (int *, int *))                            \
-	X(omp_, set_schedule, void, (int, int))                                \
-	X(omp_, get_default_device, int, (void))                               \
-	X(omp_, set_default_device, void, (int))                               \
-	X(omp_, get_default_allocator, uintptr_t, (void))                      \
+#define LIBOMP_FUNCTIONS(X)                                                          \
+	X(__kmpc_, global_thread_num, int, (const struct ident *))                   \
+	X(__kmpc_, omp_get_target_async_handle_ptr, void **, (int))                  \
+	X(__kmpc_, omp_task_alloc, void *,                                           \
+	  (const struct ident *, int, int, size_t, size_t, void *))                  \
+	X(__kmpc_, omp_task_begin_if0, void, (const struct ident *, int, void *))    \
+	X(__kmpc_, omp_task_complete_if0, void, (const struct ident *, int, void *)) \
+	X(__kmpc_, serialized_parallel, void, (const struct ident *, int))           \
+	X(__kmpc_, end_serialized_parallel, void, (const struct ident *, int))       \
+	X(__kmpc_, push_num_threads, void, (const struct ident *, int, int))         \
+	X(__kmpc_, fork_call, void, (const struct ident *, int, void *, ...))        \
+	X(__kmpc_, barrier, void, (const struct ident *, int))                       \
+	X(__kmpc_, ordered, void, (const struct ident *, int))                       \
+	X(__kmpc_, end_ordered, void, (const struct ident *, int))                   \
+	X(__kmpc_, reduce, reduce_fn, )                                              \
+	X(__kmpc_, reduce_nowait, reduce_fn, )                                       \
+	X(__kmpc_, end_reduce, end_reduce_fn, )                                      \
+	X(__kmpc_, end_reduce_nowait, end_reduce_fn, )                               \
+	X(__kmpc_, for_static_init_4, static_init_fn, )                              \
+	X(__kmpc_, for_static_init_4u, static_init_fn, )                             \
+	X(__kmpc_, for_static_init_8, static_init_fn, )                              \
+	X(__kmpc_, for_static_init_8u, static_init_fn, )                             \
+	X(kmp_, get_stacksize_s, size_t, (void))                                     \
+	X(omp_, get_num_procs, int, (void))                                          \
+	X(omp_, get_thread_num, int, (void))                                         \
+	X(omp_, get_num_threads, int, (void))                                        \
+	X(omp_, get_num_teams, int, (void))                                          \
+	X(omp_, get_thread_limit, int, (void))                                       \
+	X(omp_, get_level, int, (void))                                              \
+	X(omp_, get_active_level, int, (void))                                       \
+	X(omp_, get_ancestor_thread_num, int, (int))                                 \
+	X(omp_, get_team_size, int, (int))                                           \
+	X(omp_, in_final, int, (void))                                               \
+	X(omp_, in_explicit_task, int, (void))                                       \
+	X(omp_, get_max_threads, int, (void))                                        \
+	X(omp_, set_num_threads, void, (int))                                        \
+	X(omp_, get_dynamic, int, (void))                                            \
+	X(omp_, set_dynamic, void, (int))                                            \
+	X(omp_, get_max_active_levels, int, (void))                                  \
+	X(omp_, set_max_active_levels, void, (int))                                  \
+	X(omp_, get_schedule, void, (int *, int *))                                  \
+	X(omp_, set_schedule, void, (int, int))                                      \
+	X(omp_, get_default_device, int, (void))                                     \
+	X(omp_, set_default_device, void, (int))                                     \
+	X(omp_, get_default_allocator, uintptr_t, (void))                            \
 	X(omp_, set_default_allocator, void, (uintptr_t))
 
 #define LIBOMP_MEMBER(prefix, name, result, parameters) __typeof__(result parameters) *(name);

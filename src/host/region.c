@@ -2,6 +2,8 @@
 #include "region.h"
 
 #define GROUP_MEMORY_ALIGN 64
+#define TASK_TIED 1
+#define TASK_BYTES 40 /* of kmp_task_t */
 
 _Thread_local struct region this_region;
 
@@ -60,6 +62,26 @@ void region_reset_controls(const struct region *region)
 	controls_write(&controls);
 }
 
+/*
+ * A team of one that is directly inside another shares its task, so a taskwait would wait for the
+ * launcher's children. An undeferred task then stands in for the implicit one.
+ */
+static void region_open_team(struct region *region, int gtid)
+{
+	const void *launcher = task_identity(gtid);
+
+	libomp.serialized_parallel(no_position, gtid);
+	region->stand_in_task = NULL;
+	if (task_identity(gtid) == launcher) {
+		region->stand_in_task =
+			libomp.omp_task_alloc(no_position, gtid, TASK_TIED, TASK_BYTES, 0, NULL);
+		libomp.omp_task_begin_if0(no_position, gtid, region->stand_in_task);
+	}
+	region->initial_task = task_identity(gtid);
+	region->base_level = libomp.get_level();
+	region->base_active_level = libomp.get_active_level();
+}
+
 void region_wake(struct region *region)
 {
 	int gtid = libomp.global_thread_num(no_position);
@@ -68,10 +90,7 @@ void region_wake(struct region *region)
 	region->dormant = false;
 	region->outer_device = libomp.get_default_device();
 	region->outer_allocator = libomp.get_default_allocator();
-	libomp.serialized_parallel(no_position, gtid);
-	region->base_level = libomp.get_level();
-	region->base_active_level = libomp.get_active_level();
-	region->initial_task = task_identity(gtid);
+	region_open_team(region, gtid);
 	if (!region->threads)
 		region_size(region, thread_limit);
 	region->group_memory = group_memory_alloc(region);
@@ -80,8 +99,12 @@ void region_wake(struct region *region)
 
 void region_close(struct region *region)
 {
+	int gtid = libomp.global_thread_num(no_position);
+
+	if (region->stand_in_task)
+		libomp.omp_task_complete_if0(no_position, gtid, region->stand_in_task);
 	/* A team of one runs its tasks as they are made, and waits here for detached ones. */
-	libomp.end_serialized_parallel(no_position, libomp.global_thread_num(no_position));
+	libomp.end_serialized_parallel(no_position, gtid);
 	/* If the launcher was in a team of one already, libomp restores all but these two. */
 	libomp.set_default_device(region->outer_device);
 	libomp.set_default_allocator(region->outer_allocator);

@@ -41,7 +41,8 @@ struct region {
 	int base_level, base_active_level; /* libomp's levels at the region's level 0 */
 	int outer_device;
 	uintptr_t outer_allocator;
-	const void *initial_task;
+	const void *initial_task; /* as task_identity() gives it */
+	void *stand_in_task; /* if libomp made no implicit one */
 	void *group_memory;
 	atomic_uint *loops_done; /* by each member of the innermost team of several */
 };

@@ -79,7 +79,7 @@ static int get_team_size(int level)
 	return ancestor_ask(level, libomp.get_team_size, 1);
 }
 
-/* A team of one inside another gets no task of its own, so libomp would describe the launcher's. */
+/* To libomp the initial task may be an explicit one: see region_open_team(). */
 static bool in_initial_task(void)
 {
 	const struct region *region = &this_region;
