@@ -17,6 +17,8 @@
 #include "observe/history.h"
 #include "observe/notes.h"
 
+/* Smaller data is not worth keeping resident: a scalar, or a Fortran descriptor. */
+#define AUDIT_SMALL 256
 /* Storage is being remapped from this creation on. */
 #define REMAP_FIRST 3
 /* A site's skipped copies are all examined until this much was read, and then ever more rarely. */
@@ -76,7 +78,7 @@ static void history_begin_life(struct history *whole, struct site *creator)
 static void audit_map(const struct audit *audit, const struct event_mapping *mapping)
 {
 	struct history *whole = mapping_history(audit->scope->device, mapping);
-	struct site *site = site_find(audit->sites, audit->scope, mapping->name, mapping->size);
+	struct site *site = site_of_data(audit->sites, audit->scope, mapping->name, mapping->size);
 	uint64_t depth = mapping->dynamic + mapping->hold - 1;
 
 	if (!site)
@@ -97,7 +99,7 @@ static void audit_map(const struct audit *audit, const struct event_mapping *map
 static void audit_associate(const struct audit *audit, const struct event_data *data)
 {
 	history_begin_life(history_of(data->to_device, data->from, data->size),
-			   site_find(audit->sites, audit->scope, NULL, data->size));
+			   site_of_data(audit->sites, audit->scope, NULL, data->size));
 }
 
 static void audit_copy_in(const struct audit *audit, const struct event_data *copy,
@@ -174,7 +176,7 @@ static void audit_arrivals(const struct audit *audit)
 		if (arrival->epoch)
 			baseline_set(range, hash, arrival->epoch);
 		if (hash == arrival->unchanged &&
-		    (site = site_find(audit->sites, audit->scope, arrival->name, arrival->size)))
+		    (site = site_of_data(audit->sites, audit->scope, arrival->name, arrival->size)))
 			site_count(site, TALLY_REPEATS_OUT, arrival->size);
 	}
 	mem_free(list);
@@ -183,7 +185,7 @@ static void audit_arrivals(const struct audit *audit)
 
 static void audit_copy(const struct audit *audit, const struct event_data *copy)
 {
-	struct site *site = site_find(audit->sites, audit->scope, copy->name, copy->size);
+	struct site *site = site_of_data(audit->sites, audit->scope, copy->name, copy->size);
 	bool inward = copy->to_device != EVENT_HOST, outward = copy->from_device != EVENT_HOST;
 
 	if (!site)
@@ -250,7 +252,7 @@ static void audit_skip(const struct audit *audit, const struct event_data *skip)
 	if (skip->implicit || !skip->mapping)
 		return;
 
-	struct site *site = site_find(audit->sites, audit->scope, skip->name, skip->size);
+	struct site *site = site_of_data(audit->sites, audit->scope, skip->name, skip->size);
 
 	if (!site)
 		return;
@@ -267,10 +269,18 @@ static void audit_skip(const struct audit *audit, const struct event_data *skip)
 		audit_skip_out(audit, skip, site);
 }
 
+static void audit_launch(const struct audit *audit, const struct event_launch *launch)
+{
+	struct site *site = site_of_construct(audit->sites, audit->scope);
+
+	if (site && site->own_place.kind == SCOPE_TARGET)
+		place_learn_kernel(&site->own_place, launch->kernel);
+}
+
 /* Charge a construct, or one step of a routine, with its time less the report's own. */
 static void audit_call(const struct audit *audit, uint64_t elapsed)
 {
-	struct site *site = site_find(audit->sites, audit->scope, NULL, 0);
+	struct site *site = site_of_construct(audit->sites, audit->scope);
 	uint64_t *overhead = &audit->scope->notes[NOTE_OVERHEAD];
 
 	if (site) {
@@ -301,6 +311,9 @@ void audit_event(const struct event *event, uint64_t now, struct site_table *sit
 		if (event->mapping.changed)
 			history_link(mapping_history(scope->device, &event->mapping),
 				     HISTORY_CREATOR, NULL);
+		return;
+	case EVENT_LAUNCH_BEGIN:
+		audit_launch(&audit, &event->launch);
 		return;
 	case EVENT_ASSOCIATE:
 		audit_associate(&audit, &event->data);

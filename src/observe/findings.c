@@ -8,6 +8,8 @@
 
 /* A variable is reported once its storage has been remapped this often. */
 #define REMAPS_REPORTED 2
+/* Below this, mapping data once more for a program's next phase is no finding. */
+#define RESEND_REPORTED ((uint64_t)1 << 20)
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -29,20 +31,12 @@ static int text_order(struct source_text a, struct source_text b)
 	return order ? order : ORDER(a.length, b.length);
 }
 
-static int place_order(const struct source *a, const struct source *b)
-{
-	int order = text_order(a->file, b->file);
-
-	return order ? order : ORDER(a->line, b->line);
-}
-
 static int order_by_line(const void *first, const void *second)
 {
 	const struct site *a = ((const struct finding *)first)->site;
 	const struct site *b = ((const struct finding *)second)->site;
-	int order = place_order(&a->at, &b->at);
 
-	return order ? order : ORDER(a->kind, b->kind);
+	return place_order(a->place, b->place);
 }
 
 static int order_by_variable(const void *first, const void *second)
@@ -52,7 +46,9 @@ static int order_by_variable(const void *first, const void *second)
 	int order = text_order(a->variable.name, b->variable.name);
 
 	if (!order)
-		order = place_order(&a->variable, &b->variable);
+		order = text_order(a->variable.file, b->variable.file);
+	if (!order)
+		order = ORDER(a->variable.line, b->variable.line);
 	return order ? order : ORDER(a->size, b->size);
 }
 
@@ -174,7 +170,8 @@ static void findings_add_site(struct findings *findings, const struct site *site
 		.remaps = tallies[TALLY_REMAPS],
 	};
 
-	findings->unlocated |= !site->located && site->kind != SCOPE_ROUTINE;
+	findings->unlocated |=
+		site->size && site->place->address && site->place->kind != SCOPE_ROUTINE;
 	findings_add(findings, SECTION_LINES, finding);
 	finding.cost = tallies[TALLY_CREATION_BYTES];
 	finding.count = tallies[TALLY_CREATIONS];
@@ -206,7 +203,7 @@ static void leak_visit(const struct event_mapping *mapping, void *context)
 	};
 
 	if (!leak.site && !search->forked)
-		leak.site = site_find(&spare_sites, &creator, mapping->name, mapping->size);
+		leak.site = site_of_data(&spare_sites, &creator, mapping->name, mapping->size);
 	for (size_t i = 0; !leak.associated && i < HISTORY_HOLDERS && i < leak.dynamic + leak.hold;
 	     i++)
 		leak.holders[i] = i ? history_site(history, HISTORY_HOLDER + i) : leak.site;
@@ -219,6 +216,9 @@ static bool finding_stands(enum section section, const struct finding *finding)
 	switch (section) {
 	case SECTION_SKIPPED:
 		return !finding->outward || finding->lost || finding->site->copies_only_out;
+	case SECTION_REPEATED:
+		return finding->count > 1 || finding->outward || finding->cost >= RESEND_REPORTED ||
+		       finding->site->place->kind >= SCOPE_UPDATE;
 	case SECTION_REMAPPED:
 		return finding->remaps >= REMAPS_REPORTED;
 	default:
@@ -264,9 +264,10 @@ void findings_free(struct findings *findings)
 /* Every extension of a Fortran source starts with an f, and none of C or C++ does. */
 static bool site_is_fortran(const struct site *site)
 {
-	const char *dot = memrchr(site->at.file.start, '.', (size_t)site->at.file.length);
+	const char *dot =
+		memrchr(site->variable.file.start, '.', (size_t)site->variable.file.length);
 
-	return site->located && dot && (dot[1] == 'f' || dot[1] == 'F');
+	return dot && (dot[1] == 'f' || dot[1] == 'F');
 }
 
 void finding_directive(const struct finding *finding, bool after, struct text *text)

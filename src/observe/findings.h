@@ -37,7 +37,7 @@ struct finding_list {
 
 struct findings {
 	struct finding_list sections[SECTION_COUNT];
-	bool unlocated; /* some construct was compiled without -g */
+	bool unlocated; /* some data was mapped by code compiled without -g */
 	bool incomplete; /* memory ran out */
 };
 

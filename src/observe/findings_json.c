@@ -29,15 +29,28 @@ static void json_string(struct text *text, const char *key, bool known, struct s
 		text_add_json(text, value.start, (size_t)value.length);
 }
 
+static void json_name(struct text *text, const char *key, const char *name)
+{
+	json_string(text, key, name, (struct source_text){ name, name ? (int)strlen(name) : 0 });
+}
+
 /* Leaves the object open. */
 static void json_place(struct text *text, const struct site *site)
 {
-	text_add(text, "{\"construct\": \"%s\"", scope_kind_name(site->kind));
-	json_string(text, "file", site->located, site->at.file);
-	json_number(text, "line", site->located ? site->at.line : EVENT_INFINITE);
-	json_string(text, "function", site->located, site->at.name);
-	if (!site->located)
-		json_string(text, "address", true, site->at.file);
+	const struct place *place = site->place;
+
+	text_add(text, "{\"construct\": \"%s\"", scope_kind_name(place->kind));
+	json_name(text, "file", place->file);
+	json_number(text, "line", place->function ? place->line : EVENT_INFINITE);
+	json_name(text, "function", place->function);
+	json_name(text, "address", place->address);
+}
+
+static void json_variable(struct text *text, const struct site *site)
+{
+	json_string(text, "variable", site->named, site->variable.name);
+	json_string(text, "variable_file", site->named, site->variable.file);
+	json_number(text, "variable_line", site->named ? site->variable.line : EVENT_INFINITE);
 }
 
 static void json_unreleased(const struct finding *leak, struct text *text)
@@ -76,8 +89,7 @@ static void json_remapped(const struct finding *churn, struct text *text)
 		struct text directive = { 0 };
 
 		finding_directive(churn, after, &directive);
-		json_string(text, after ? "after" : "before", directive.length,
-			    (struct source_text){ directive.bytes, (int)directive.length });
+		json_name(text, after ? "after" : "before", directive.bytes);
 		text_free(&directive);
 	}
 }
@@ -111,7 +123,7 @@ static void json_section(const struct finding_list *list, enum section section, 
 		text_add(text, "%s\n  ", i ? "," : "");
 		json_place(text, site);
 		if (section != SECTION_LINES) {
-			json_string(text, "variable", site->named, site->variable.name);
+			json_variable(text, site);
 			json_number(text, "bytes", finding->cost);
 		}
 		sections[section].print(finding, text);
@@ -122,11 +134,10 @@ static void json_section(const struct finding_list *list, enum section section, 
 
 void findings_print_json(const struct findings *findings, struct text *text)
 {
-	const char *program = program_invocation_short_name;
 	int rank = output_rank();
 
 	text_add(text, "{\"version\": 1");
-	json_string(text, "program", true, (struct source_text){ program, (int)strlen(program) });
+	json_name(text, "program", program_invocation_short_name);
 	json_number(text, "pid", (uint64_t)getpid());
 	json_number(text, "rank", rank < 0 ? EVENT_INFINITE : (uint64_t)rank);
 	json_flag(text, "debug_info", !findings->unlocated);

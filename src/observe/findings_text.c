@@ -48,22 +48,20 @@ static const char *plural(uint64_t count)
 	return count == 1 ? "" : "s";
 }
 
-static void print_place(const struct site *site, struct text *text)
-{
-	text_add(text, "%.*s", site->at.file.length, site->at.file.start);
-	if (site->located)
-		text_add(text, ":%u", site->at.line);
-}
-
 static void print_subject(const struct finding *finding, struct text *text)
 {
 	const struct site *site = finding->site;
+	const struct source *variable = &site->variable;
 
 	if (site->named)
-		text_add(text, "  %.*s at ", site->variable.name.length, site->variable.name.start);
+		text_add(text, "  %.*s", variable->name.length, variable->name.start);
 	else
-		text_add(text, "  %zu unnamed byte%s at ", site->size, plural(site->size));
-	print_place(site, text);
+		text_add(text, "  %zu unnamed byte%s", site->size, plural(site->size));
+	if (site->named && !site->place->file)
+		text_add(text, " (%.*s:%u)", variable->file.length, variable->file.start,
+			 variable->line);
+	text_add(text, " at ");
+	place_print(site->place, text);
 	text_add(text, ": ");
 }
 
@@ -85,12 +83,12 @@ static void print_unreleased(const struct finding *leak, struct text *text)
 		 leak->hold);
 	for (; listed < HISTORY_HOLDERS && leak->holders[listed]; listed++) {
 		text_add(text, "%s %s at ", listed ? "," : "",
-			 scope_kind_name(leak->holders[listed]->kind));
-		print_place(leak->holders[listed], text);
+			 scope_kind_name(leak->holders[listed]->place->kind));
+		place_print(leak->holders[listed]->place, text);
 	}
 	if (leak->dynamic + leak->hold > listed)
 		text_add(text, " and %" PRIu64 " more", leak->dynamic + leak->hold - listed);
-	if (leak->hold || leak->site->kind == SCOPE_TARGET)
+	if (leak->hold || leak->site->place->kind == SCOPE_TARGET)
 		text_add(text, ". The program ended inside the region.");
 	else
 		text_add(text, ". Each needs a target exit data.");
@@ -118,7 +116,7 @@ static void print_repeated(const struct finding *repeat, struct text *text)
 	text_add(text, "%s %s the device in %" PRIu64 " transfer%s" DETAIL,
 		 bytes_format(repeat->cost).text, repeat->outward ? "from" : "to", repeat->count,
 		 plural(repeat->count));
-	if (repeat->site->kind == SCOPE_UPDATE || repeat->site->kind == SCOPE_ROUTINE)
+	if (repeat->site->place->kind == SCOPE_UPDATE || repeat->site->place->kind == SCOPE_ROUTINE)
 		text_add(text, "Both sides held these bytes already. Copy only after a change.");
 	else if (repeat->outward)
 		text_add(text, "The device had not changed it. If it is only read, use map(to:).");
@@ -143,10 +141,10 @@ static void print_line(const struct finding *line, struct text *text)
 
 	text_add(text, "%10s %10" PRIu64 " %11s %12s  %s at ", time_format(line->cost).text,
 		 line->count, bytes_format(line->bytes_in).text, bytes_format(line->bytes_out).text,
-		 scope_kind_name(site->kind));
-	print_place(site, text);
-	if (site->located)
-		text_add(text, " in %.*s", site->at.name.length, site->at.name.start);
+		 scope_kind_name(site->place->kind));
+	place_print(site->place, text);
+	if (site->place->file && site->place->function)
+		text_add(text, " in %s", site->place->function);
 }
 
 static const struct {

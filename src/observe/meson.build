@@ -9,6 +9,7 @@ offramp_sources += files(
   'observe.c',
   'ompt.c',
   'output.c',
+  'place.c',
   'recorder.c',
   'report.c',
   'site.c',

@@ -38,7 +38,7 @@ struct tool_module {
 };
 
 /* One side of a data operation. */
-struct place {
+struct side {
 	const void *address;
 	int device;
 };
@@ -195,7 +195,7 @@ static void tool_data_op(const struct event *event, enum ompt_data_op kind,
 	ompt_data_op_fn *plain = CALLBACK(ompt_data_op_fn, OMPT_DATA_OP);
 	const struct event_data *data = &event->data;
 	struct scope *scope = event->scope;
-	struct place from = { data->from, data->from_device }, to = { data->to, data->to_device };
+	struct side from = { data->from, data->from_device }, to = { data->to, data->to_device };
 	/* An allocation has no address until it ends. */
 	enum ompt_endpoint silent = kind == OMPT_OP_ALLOC ? OMPT_BEGIN : OMPT_END;
 
@@ -203,10 +203,12 @@ static void tool_data_op(const struct event *event, enum ompt_data_op kind,
 	device_initialize(to.device, DEVICE_FINALIZED);
 	from.device = from.device == EVENT_HOST ? source->device_count() : from.device;
 	to.device = to.device == EVENT_HOST ? source->device_count() : to.device;
+	if (kind == OMPT_OP_ALLOC && endpoint == OMPT_BEGIN)
+		to.address = NULL;
 	/* Tools written for LLVM look for the deleted storage in the source. */
 	if (kind == OMPT_OP_DELETE) {
 		from = to;
-		to = (struct place){ NULL, -1 };
+		to = (struct side){ NULL, -1 };
 	}
 	if (emi) {
 		scope_note_tasks(scope);
@@ -241,8 +243,7 @@ static void tool_submit(const struct event *event, enum ompt_endpoint endpoint)
 static void tool_data_event(const struct event *event, const struct observe_source *source)
 {
 	static const struct {
-		enum ompt_data_op kind;
-		enum ompt_endpoint endpoint;
+		int kind, endpoint; /* 0 for any other event */
 	} operations[] = {
 		[EVENT_ALLOC_BEGIN] = { OMPT_OP_ALLOC, OMPT_BEGIN },
 		[EVENT_ALLOC_END] = { OMPT_OP_ALLOC, OMPT_END },

@@ -1,123 +1,78 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "observe/site.h"
 
-#include <errno.h>
-#include <link.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "observe/content.h"
 
-/* For each thread. Beyond it, new sites are counted together as an unknown one. */
+/* For each thread. Beyond it, new variables and constructs are counted without a name. */
 #define SITE_LIMIT 32768
 
-struct code_place {
-	uintptr_t address;
-	char text[128];
-};
-
-static int code_place_visit(struct dl_phdr_info *object, size_t size, void *context)
+static struct site **site_bucket(struct site_table *table, uint64_t key)
 {
-	struct code_place *place = context;
-	uintptr_t offset = place->address - object->dlpi_addr;
-
-	(void)size;
-	for (int i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-
-		if (segment->p_type != PT_LOAD || offset - segment->p_vaddr >= segment->p_memsz)
-			continue;
-		snprintf(place->text, sizeof(place->text), "%.100s+0x%zx",
-			 object->dlpi_name[0] ? basename(object->dlpi_name) :
-						program_invocation_short_name,
-			 (size_t)offset);
-		return 1;
-	}
-	return 0;
+	return &table->buckets[(address_hash(key) >> 32) % ARRAY_SIZE(table->buckets)];
 }
 
-/*
- * Not dladdr(): a thread that runs a library's constructor holds its lock, and may be waiting for
- * a mapping that this thread is creating.
- */
-static struct code_place code_place_of(const void *return_address)
+static struct site *site_lookup(struct site_table *table, uint64_t key)
 {
-	struct code_place place = { (uintptr_t)return_address - 1, "unknown" };
+	struct site *site = *site_bucket(table, key);
 
-	if (return_address)
-		dl_iterate_phdr(code_place_visit, &place);
-	return place;
-}
-
-static struct site *site_create(const struct scope *scope, const char *name, size_t size)
-{
-	struct code_place place;
-	struct source at;
-	bool located = source_parse_position(scope->position, &at);
-	const char *position = located ? scope->position : place.text;
-
-	if (!located)
-		place = code_place_of(scope->return_address);
-
-	struct site *site = mem_zalloc(sizeof(*site) + strlen(position) + strlen(name) + 2);
-
-	if (!site)
-		return NULL;
-
-	char *own_name = stpcpy(site->strings, position) + 1;
-
-	stpcpy(own_name, name);
-	site->kind = scope->kind;
-	site->size = size;
-	site->named = source_parse_variable(own_name, &site->variable);
-	site->located = source_parse_position(site->strings, &site->at);
-	if (!located)
-		site->at.file = (struct source_text){ site->strings, (int)strlen(site->strings) };
+	while (site && site->key != key)
+		site = site->next;
 	return site;
 }
 
-static uint64_t site_key(const struct scope *scope, const char *name, size_t size)
+static struct site *site_add(struct site_table *table, uint64_t key, const char *name)
 {
-	struct source at;
-	uint64_t parts[] = {
-		source_parse_position(scope->position, &at) ?
-			content_hash(scope->position, strlen(scope->position)) :
-			(uintptr_t)scope->return_address,
-		content_hash(name, strlen(name)),
-		size,
-		scope->kind,
-	};
+	struct site *site = mem_zalloc(sizeof(*site) + strlen(name) + 1);
+	struct site **bucket = site_bucket(table, key);
 
-	return content_hash(parts, sizeof(parts));
+	if (!site)
+		return NULL;
+	stpcpy(site->name, name);
+	site->named = source_parse_variable(site->name, &site->variable);
+	site->key = key;
+	site->next = *bucket;
+	*bucket = site;
+	table->count++;
+	return site;
 }
 
-struct site *site_find(struct site_table *table, const struct scope *scope, const char *name,
-		       size_t size)
+struct site *site_of_construct(struct site_table *table, const struct scope *scope)
 {
 	static const struct scope unknown = { .kind = SCOPE_ROUTINE };
-	struct source variable;
+	struct site *site = site_lookup(table, place_key(scope));
 
-	if (source_parse_variable(name, &variable))
-		size = 0;
-	else
-		name = "";
-	for (;; scope = &unknown, name = "", size = 0) {
-		uint64_t key = site_key(scope, name, size);
-		struct site **bucket = &table->buckets[key % ARRAY_SIZE(table->buckets)], *site;
-
-		for (site = *bucket; site; site = site->next)
-			if (site->key == key)
-				return site;
-		if (table->count >= SITE_LIMIT && scope != &unknown)
-			continue;
-		site = site_create(scope, name, size);
-		if (site) {
-			site->key = key;
-			site->next = *bucket;
-			*bucket = site;
-			table->count++;
-		}
-		return site;
+	if (!site && table->count >= SITE_LIMIT) {
+		scope = &unknown;
+		site = site_lookup(table, place_key(scope));
 	}
+	if (!site && (site = site_add(table, place_key(scope), ""))) {
+		place_init(&site->own_place, scope);
+		site->place = &site->own_place;
+	}
+	return site;
+}
+
+struct site *site_of_data(struct site_table *table, const struct scope *scope, const char *name,
+			  size_t size)
+{
+	struct source variable;
+	bool named = name && source_parse_variable(name, &variable);
+	uint64_t parts[] = { place_key(scope), named ? content_hash(name, strlen(name)) : size };
+	uint64_t key = content_hash(parts, sizeof(parts));
+	struct site *site = site_lookup(table, key), *construct;
+
+	if (site)
+		return site;
+	construct = site_of_construct(table, scope);
+	if (!construct || table->count >= SITE_LIMIT)
+		return construct;
+	site = site_add(table, key, named ? name : "");
+	if (site) {
+		site->place = construct->place;
+		site->size = named ? 0 : size;
+	}
+	return site;
 }

@@ -9,7 +9,7 @@
 #define OFFRAMP_OBSERVE_SITE_H
 
 #include "base/source.h"
-#include "observe/event.h"
+#include "observe/place.h"
 
 enum tally {
 	TALLY_CALLS,
@@ -32,20 +32,20 @@ enum tally {
 	TALLY_COUNT,
 };
 
-/* Its identity never changes. The tallies are its recorder's. */
+/* Other threads touch only `lost`, until its recorder is closed. */
 struct site {
 	struct site *next;
 	uint64_t key;
-	enum scope_kind kind;
-	bool located, named; /* false without -g */
-	struct source at; /* unless located, the file is "object+0xoffset" */
-	struct source variable;
-	size_t size; /* tells unnamed variables apart; 0 for the construct itself */
+	const struct place *place; /* the construct's `own_place` */
+	struct place own_place;
+	bool named;
+	struct source variable; /* points into `name` */
+	size_t size; /* of an unnamed variable, to tell it from others; otherwise 0 */
 
 	uint64_t tallies[TALLY_COUNT];
 	bool copies_only_out; /* it is a map(from:), not a map(tofrom:) */
 	_Atomic int64_t lost; /* skipped copies to the host that no later copy made up for */
-	char strings[];
+	char name[];
 };
 
 struct site_table {
@@ -53,8 +53,9 @@ struct site_table {
 	size_t count;
 };
 
-/* Find or add a site. `name` may be NULL. Returns NULL if memory ran out. */
-struct site *site_find(struct site_table *table, const struct scope *scope, const char *name,
-		       size_t size);
+/* Find or add a site. `name` may be NULL. They return NULL if memory ran out. */
+struct site *site_of_construct(struct site_table *table, const struct scope *scope);
+struct site *site_of_data(struct site_table *table, const struct scope *scope, const char *name,
+			  size_t size);
 
 #endif
