@@ -1,0 +1,34 @@
+! SPDX-License-Identifier: Apache-2.0
+! With an argument it makes three mistakes; without, none.
+program mappings
+  implicit none
+  real(8), allocatable :: field(:)
+  real(8) :: work(512), kept(64)
+  integer :: round
+
+  allocate (field(512))
+  field = 1
+  work = 0
+  kept = 0
+  !$omp target data map(tofrom: field)
+  do round = 1, 10
+    !$omp target map(tofrom: field)
+    field(1) = field(1) + 1
+    !$omp end target
+  end do
+  !$omp end target data
+  if (field(1) /= 11) error stop
+  if (command_argument_count() == 0) stop
+
+  do round = 1, 10
+    work(2) = round
+    !$omp target map(tofrom: work) ! @churn
+    work(1) = work(1) + 1
+    !$omp end target
+  end do
+  !$omp target enter data map(to: kept) ! @leak
+  kept(1) = 1
+  !$omp target map(to: kept) ! @stale
+  kept(2) = kept(1)
+  !$omp end target
+end program
