@@ -7,3 +7,35 @@ if not benchmark_dep.found()
 endif
 
 subdir('cbench')
+
+bench_programs = [
+  executable('bench-startup', 'startup/startup.c', dependencies: cbench_dep),
+  executable('bench-table', 'table/table.c', base_sources, table_sources,
+    include_directories: offramp_inc,
+    c_args: offramp_c_args,
+    dependencies: [cbench_dep, offramp_deps],
+  ),
+]
+
+# The OpenMP programs are compiled when they are run, by measure.py. Neither LLVM's library nor
+# Valgrind can run beside a sanitizer.
+if get_option('tests') and test_sanitize == 'none'
+  foreach name, args : {
+    'smoke': files('test_smoke.py'),
+    'sharing-clang-19': [files('test_sharing.py'), '19'],
+    'sharing-clang-22': [files('test_sharing.py'), '22'],
+  }
+    test(name, python,
+      args: args,
+      suite: 'bench',
+      protocol: 'tap',
+      env: test_env,
+      depends: [offramp_runtime, bench_programs],
+      timeout: test_timeout,
+    )
+  endforeach
+endif
+
+if import('fs').exists('overlap/meson.build')
+  subdir('overlap')
+endif
