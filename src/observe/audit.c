@@ -12,6 +12,8 @@
  */
 #include "observe/audit.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "observe/content.h"
 #include "observe/history.h"
@@ -269,6 +271,31 @@ static void audit_skip(const struct audit *audit, const struct event_data *skip)
 		audit_skip_out(audit, skip, site);
 }
 
+/* Flang names an array's descriptor, and calls its data "unknown" at the same position. */
+static void audit_names(const struct audit *audit, const struct event_arguments *arguments)
+{
+	const char *last = NULL;
+
+	for (uint32_t i = 0; arguments->names && i < arguments->count; i++) {
+		const char *name = arguments->names[i];
+		struct source own, lent;
+
+		if (!name || !strstr(name, ";unknown;")) {
+			last = name;
+			continue;
+		}
+		if (!source_parse_variable(name, &own) || !source_parse_variable(last, &lent) ||
+		    own.line != lent.line || own.column != lent.column)
+			continue;
+
+		struct site *data = site_of_data(audit->sites, audit->scope, name, 0);
+		struct site *descriptor = site_of_data(audit->sites, audit->scope, last, 0);
+
+		if (data && descriptor && data->named && descriptor->named)
+			data->variable = descriptor->variable;
+	}
+}
+
 static void audit_launch(const struct audit *audit, const struct event_launch *launch)
 {
 	struct site *site = site_of_construct(audit->sites, audit->scope);
@@ -318,6 +345,9 @@ void audit_event(const struct event *event, uint64_t now, struct site_table *sit
 	case EVENT_ASSOCIATE:
 		audit_associate(&audit, &event->data);
 		return;
+	case EVENT_CONSTRUCT_BEGIN:
+		audit_names(&audit, &event->arguments);
+		break;
 	case EVENT_MAP:
 		audit_map(&audit, &event->mapping);
 		break;

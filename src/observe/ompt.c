@@ -229,11 +229,14 @@ static void tool_submit(const struct event *event, enum ompt_endpoint endpoint)
 	ompt_submit_emi_fn *emi = CALLBACK(ompt_submit_emi_fn, OMPT_SUBMIT_EMI);
 	ompt_submit_fn *plain = CALLBACK(ompt_submit_fn, OMPT_SUBMIT);
 	const struct offramp_launch *launch = event->launch.launch;
-	unsigned int teams = launch->has_teams ? launch->teams[0] : 1;
+	/* The number requested: by the end, a plugin may have put in the number granted. */
+	static __thread unsigned int teams;
 	uint64_t *notes = event->scope->notes;
 
-	if (endpoint == OMPT_BEGIN)
+	if (endpoint == OMPT_BEGIN) {
 		notes[NOTE_TOOL_OPERATION] = 0;
+		teams = launch->has_teams ? launch->teams[0] : 1;
+	}
 	if (emi)
 		emi(endpoint, &notes[NOTE_TOOL_TARGET], &notes[NOTE_TOOL_OPERATION], teams);
 	else if (plain && endpoint == OMPT_BEGIN)

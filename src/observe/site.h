@@ -39,7 +39,7 @@ struct site {
 	const struct place *place; /* the construct's `own_place` */
 	struct place own_place;
 	bool named;
-	struct source variable; /* points into `name` */
+	struct source variable; /* points into `name`, or that of another site */
 	size_t size; /* of an unnamed variable, to tell it from others; otherwise 0 */
 
 	uint64_t tallies[TALLY_COUNT];

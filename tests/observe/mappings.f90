@@ -3,12 +3,11 @@
 program mappings
   implicit none
   real(8), allocatable :: field(:)
-  real(8) :: work(512), kept(64)
+  real(8) :: kept(64)
   integer :: round
 
   allocate (field(512))
   field = 1
-  work = 0
   kept = 0
   !$omp target data map(tofrom: field)
   do round = 1, 10
@@ -21,9 +20,9 @@ program mappings
   if (command_argument_count() == 0) stop
 
   do round = 1, 10
-    work(2) = round
-    !$omp target map(tofrom: work) ! @churn
-    work(1) = work(1) + 1
+    field(2) = round + 1
+    !$omp target map(tofrom: field) ! @churn
+    field(1) = field(1) + 1
     !$omp end target
   end do
   !$omp target enter data map(to: kept) ! @leak

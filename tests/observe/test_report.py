@@ -150,12 +150,12 @@ def test_fortran():
     for kind, name, label in [
         ("unreleased", "kept", "leak"),
         ("skipped", "kept", "stale"),
-        ("remapped", "work", "churn"),
+        ("remapped", "field", "churn"),
     ]:
         equal(rows(data[kind], "variable", "line"), [(name, line_of("mappings.f90", label))])
     assert f"kept (mappings.f90:6) at line {line_of('mappings.f90', 'stale')} of main: " in text
     assert "Compile with -g" not in text
-    equal(data["remapped"][0]["before"], "!$omp target enter data map(to: work)")
+    equal(data["remapped"][0]["before"], "!$omp target enter data map(to: field)")
 
 
 if not PLAIN:
