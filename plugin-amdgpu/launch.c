@@ -126,7 +126,7 @@ static void kernel_dispatch(struct offramp_stream *stream, const struct offramp_
 	link->step->is_kernel = true;
 	stream->queue = queue_take(stream->device, &stream->home, link->gate.handle);
 	flight_begin(&stream->flight, kernel->name, stream->queue->ring, link->gate, link->done);
-	ring_dispatch(stream->queue->ring, link->gate, &packet);
+	queue_dispatch(stream->queue, link->gate, &packet);
 	stream->chain.issued++;
 }
 

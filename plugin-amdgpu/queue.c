@@ -156,15 +156,39 @@ static void ring_publish(hsa_queue_t *ring, uint64_t index, const void *packet, 
 	atomic_store_explicit((_Atomic uint32_t *)slot, first_word, memory_order_release);
 }
 
-void ring_dispatch(hsa_queue_t *ring, hsa_signal_t gate, const hsa_kernel_dispatch_packet_t *packet)
+/*
+ * Producers reach the doorbell in any order, and a packet processor may read no further than its
+ * latest value. So whoever finds that a higher index has been rung rings that again.
+ */
+static void queue_ring(struct queue *queue, uint64_t index)
 {
+	uint64_t highest = atomic_load_explicit(&queue->rung, memory_order_relaxed);
+
+	while (highest < index &&
+	       !atomic_compare_exchange_weak_explicit(&queue->rung, &highest, index,
+						      memory_order_acq_rel, memory_order_relaxed))
+		continue;
+	for (;;) {
+		hsa_signal_store_screlease(queue->ring->doorbell_signal, (hsa_signal_value_t)index);
+		/* Pairs with the exchange above: either this sees it, or its ring follows ours. */
+		highest = atomic_fetch_add_explicit(&queue->rung, 0, memory_order_acq_rel);
+		if (highest == index)
+			return;
+		index = highest;
+	}
+}
+
+void queue_dispatch(struct queue *queue, hsa_signal_t gate,
+		    const hsa_kernel_dispatch_packet_t *packet)
+{
+	hsa_queue_t *ring = queue->ring;
 	uint64_t index = ring_reserve(ring, gate.handle ? 2 : 1);
 
 	if (gate.handle)
 		ring_publish(ring, index++, &(hsa_barrier_and_packet_t){ .dep_signal[0] = gate },
 			     HEADER_GATE);
 	ring_publish(ring, index, packet, HEADER_DISPATCH | (uint32_t)packet->setup << 16);
-	hsa_signal_store_screlease(ring->doorbell_signal, (hsa_signal_value_t)index);
+	queue_ring(queue, index);
 }
 
 uint64_t ring_drain(hsa_queue_t *ring, hsa_signal_t gate, hsa_signal_t done)

@@ -18,6 +18,7 @@ struct queue {
 	hsa_queue_t *ring;
 	unsigned int index;
 	atomic_uint users; /* steers the choice and guards nothing, so it is always relaxed */
+	_Atomic uint64_t rung; /* the highest index given to the doorbell */
 } CACHE_ALIGNED;
 
 int queue_pool_create(struct offramp_device *device);
@@ -27,11 +28,11 @@ void queue_pool_leave(struct offramp_device *device);
 
 struct queue *queue_take(struct offramp_device *device, unsigned int *home, bool gated);
 void queue_return(struct queue *queue);
+/* The kernel starts when the gate is 0, or at once if its handle is. Waits if the queue is full. */
+void queue_dispatch(struct queue *queue, hsa_signal_t gate,
+		    const hsa_kernel_dispatch_packet_t *packet);
 
 int ring_create(struct offramp_device *device, hsa_queue_t **ring);
-/* The kernel starts when the gate is 0, or at once if its handle is. Waits if the ring is full. */
-void ring_dispatch(hsa_queue_t *ring, hsa_signal_t gate,
-		   const hsa_kernel_dispatch_packet_t *packet);
 /* Zero `done` when the gate is 0 and every earlier packet has finished. Returns the next index. */
 uint64_t ring_drain(hsa_queue_t *ring, hsa_signal_t gate, hsa_signal_t done);
 
