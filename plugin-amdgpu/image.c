@@ -40,10 +40,14 @@ struct device_environment {
 	uint64_t wavefronts;
 };
 
-/* Its __omp_rtl_device_memory_pool, from which malloc() takes and to which nothing returns. */
+/*
+ * Its __omp_rtl_device_memory_pool, from which malloc() takes and to which nothing returns. The
+ * runtime calls the second field a size, but finds the heap's end by adding it to the address of
+ * this variable. The true size would make it trap early or overrun, by the distance between them.
+ */
 struct device_heap {
 	void *next;
-	uint64_t size;
+	uint64_t end_offset;
 };
 
 void image_describe(const void *elf, size_t size, char *text, size_t capacity)
@@ -214,6 +218,7 @@ static int image_write_heap(struct offramp_image *image, struct offramp_stream *
 {
 	void *variable = image_find_variable(image, "__omp_rtl_device_memory_pool");
 	uint64_t size = min64(image->device->memory_bytes / HEAP_SHARE, HEAP_DEFAULT_MAX);
+	struct device_heap heap;
 	int err;
 
 	if (!variable)
@@ -227,8 +232,9 @@ static int image_write_heap(struct offramp_image *image, struct offramp_stream *
 			(size_t)size);
 	if (err)
 		return err;
-	return copy_in(stream, variable, &(struct device_heap){ image->heap, size },
-		       sizeof(struct device_heap));
+	heap = (struct device_heap){ image->heap,
+				     (uintptr_t)image->heap + size - (uintptr_t)variable };
+	return copy_in(stream, variable, &heap, sizeof(heap));
 }
 
 static int image_write_environment(struct offramp_image *image, struct offramp_stream *stream,
