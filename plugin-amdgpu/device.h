@@ -29,6 +29,7 @@ struct offramp_device {
 	bool reaches_host; /* kernels can use any host memory */
 
 	int number;
+	bool tracing;
 	struct queue_pool *queues;
 	struct staging_pool *staging;
 	atomic_bool pitched_copies; /* cleared if the runtime refuses one */

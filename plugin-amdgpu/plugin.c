@@ -37,6 +37,9 @@ static int device_open(int index, const struct offramp_device_config *config,
 
 	if (!err && config->unified_shared_memory)
 		err = device_check_unified(device);
+	device->tracing = core->tracing();
+	if (!err && device->tracing)
+		err = status_check(hsa_amd_profiling_async_copy_enable(true), "time copies");
 	if (!err && !device->staging)
 		err = staging_pool_create(device);
 	if (err)

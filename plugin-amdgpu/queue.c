@@ -53,7 +53,7 @@ static int queue_pool_grow(struct offramp_device *device, unsigned int count)
 	if (err)
 		return err;
 	queue->index = count;
-	if (settings.tracing)
+	if (device->tracing)
 		hsa_amd_profiling_set_profiler_enabled(queue->ring, 1);
 	/* Pairs with the acquire in queue_take(). */
 	atomic_store_explicit(&device->queues->count, count + 1, memory_order_release);

@@ -43,7 +43,6 @@ static void settings_read_streams(void)
 	settings.staging_bytes =
 		core->setting_number("OFFRAMP_AMDGPU_STAGING", 256 * MIB, 0, 16384 * MIB);
 	settings.pitched_copies = core->setting_flag("OFFRAMP_AMDGPU_PITCHED_COPIES", true);
-	settings.tracing = core->tracing();
 }
 
 /* ROCr gives one status for every failure to start, so look at the driver for the reason. */
@@ -73,9 +72,7 @@ int runtime_start(const struct offramp_core *services)
 		return status_check(status, "read the HSA runtime's clock rate");
 	settings_read_launch();
 	settings_read_streams();
-	if (!settings.tracing)
-		return 0;
-	return status_check(hsa_amd_profiling_async_copy_enable(true), "time copies");
+	return 0;
 }
 
 void runtime_forked(void)
@@ -89,7 +86,7 @@ int runtime_check(void)
 		return 0;
 	return core->fail(
 		-ENODEV,
-		"an AMD GPU cannot be used in the child of a fork(); call exec(), or fork before the first use of a device");
+		"an AMD GPU cannot be used in the child of a fork() until it has called exec()");
 }
 
 const char *status_text(hsa_status_t status)

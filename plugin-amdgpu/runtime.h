@@ -30,7 +30,6 @@ struct settings {
 	uint32_t queues, queue_packets;
 	uint64_t staging_bytes;
 	bool pitched_copies;
-	bool tracing;
 	uint64_t spin_ticks;
 	uint64_t ticks_per_second;
 };

@@ -198,7 +198,7 @@ bool stream_retire(struct offramp_stream *stream)
 			break;
 		if (value < 0)
 			step_fail(stream, step);
-		else if (settings.tracing)
+		else if (stream->device->tracing)
 			step_trace(stream, step, signal);
 		step_finish(stream, step);
 	}
