@@ -8,6 +8,8 @@
  * - A call returns 0 or -errno. Before returning an error it gives the reason to core->fail().
  *   A plugin prints nothing and never ends the process by itself.
  * - Every call may come from any thread, concurrently, except where it says otherwise.
+ * - After -ENOMEM from image_load(), image_start(), memory_alloc(), stream_create() or launch(),
+ *   which must leave nothing half done, the core frees its caches and calls once more.
  * - Work in one stream takes effect in the order it was queued. Streams are independent.
  * - One thread at a time uses a stream, though not always the same one. The only exception is
  *   stream_wait_mark().
@@ -72,7 +74,7 @@ struct offramp_core {
 	void *(*function_translate)(int device, void *host_function);
 	/* How many devices the program sees now, which is also the host's device number. */
 	int (*device_count)(void);
-	/* Whether spans are wanted. The answer never changes. */
+	/* Whether spans are wanted. The answer does not change once a device has been opened. */
 	bool (*tracing)(void);
 	void (*span)(const struct offramp_span *span);
 };
@@ -80,8 +82,8 @@ struct offramp_core {
 enum offramp_device_flags {
 	/*
 	 * The host can address device memory and launch() finishes before it returns. The core then
-	 * copies for itself, caches no free blocks and passes a null stream; the plugin may leave the
-	 * stream and copy calls null.
+	 * copies for itself, caches no free blocks and passes a null stream; the plugin may leave
+	 * the stream and copy calls null.
 	 */
 	OFFRAMP_DEVICE_DIRECT = 1 << 0,
 };
@@ -123,7 +125,7 @@ struct offramp_launch {
 	int32_t environment_arg; /* index of the null word kept for the launch environment, or -1 */
 	enum offramp_convention convention;
 	bool has_teams;
-	uint32_t teams[3], threads[3]; /* 0 where the program gave none */
+	uint32_t teams[3], threads[3]; /* 0 where none was given; launch() may set what it grants */
 	uint32_t group_memory; /* dynamic bytes for each team */
 	uint64_t trip_count; /* 0 if unknown */
 };
@@ -144,7 +146,7 @@ struct offramp_plugin {
 	/* Optional. Called in the child of a fork(), on its only thread. */
 	void (*forked)(void);
 	void (*device_describe)(int index, struct offramp_device_info *info);
-	/* Called at most once for a device, unless it fails. Devices are never closed. */
+	/* Once for a device, unless it fails. Neither this nor init() may call libomp_symbol(). */
 	int (*device_open)(int index, const struct offramp_device_config *config,
 			   struct offramp_device **device);
 
@@ -155,6 +157,7 @@ struct offramp_plugin {
 	/* The bytes are valid only during the call. No code of the image runs yet. */
 	int (*image_load)(struct offramp_device *device, const void *elf, size_t size,
 			  struct offramp_image **image);
+	/* These two return -ENOENT for a name that the image lacks. */
 	int (*image_global)(struct offramp_image *image, const char *name, void **address);
 	/* The kernel lasts as long as its image. The name is valid only during the call. */
 	int (*image_kernel)(struct offramp_image *image, const char *name,
@@ -166,7 +169,7 @@ struct offramp_plugin {
 	int (*image_stop)(struct offramp_image *image);
 	void (*image_unload)(struct offramp_image *image);
 
-	/* Alignment is a power of two up to 4096. -ENOMEM makes the core free caches and retry. */
+	/* Alignment is a power of two up to 4096. */
 	int (*memory_alloc)(struct offramp_device *device, enum offramp_memory kind, size_t size,
 			    size_t align, void **address);
 	void (*memory_free)(struct offramp_device *device, enum offramp_memory kind, void *address,
@@ -192,9 +195,9 @@ struct offramp_plugin {
 		      struct offramp_launch *launch);
 	/*
 	 * stream_mark() notes the work queued so far, which holds no copy_out(). stream_wait_mark()
-	 * waits for that work alone. Any number of threads may call it, alongside the stream's user,
-	 * until the next stream_mark() or stream_destroy(), even after stream_wait() has returned.
-	 * The marked work must finish without further calls on the stream.
+	 * waits for that work alone. Any number of threads may call it, alongside the stream's
+	 * user, until the next stream_mark() or stream_destroy(), even after stream_wait() has
+	 * returned. The marked work must finish without further calls on the stream.
 	 */
 	int (*stream_mark)(struct offramp_stream *stream);
 	int (*stream_wait_mark)(struct offramp_stream *stream);

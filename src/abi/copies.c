@@ -8,6 +8,7 @@
 
 #include "abi/runtime.h"
 #include "base/alloc.h"
+#include "base/message.h"
 #include "construct/routines.h"
 
 #define TASK_TIED 1
@@ -43,6 +44,16 @@ static int job_run(const struct job *job)
 	return place_copy(copy->to.place, copy->from.place, copy->element_size, job->caller);
 }
 
+/* The arguments were good, so the result alone would not tell the user what went wrong. */
+static int job_run_now(const struct job *job)
+{
+	int err = job_run(job);
+
+	if (err)
+		message_print("error in a device memory routine: %s", failure_reason());
+	return err;
+}
+
 /* The routine has long since reported success, and later tasks rely on the data. */
 static int32_t task_run(int32_t thread, void *task)
 {
@@ -76,7 +87,7 @@ static int job_defer(const struct job *job, int count, struct dependence *const 
 	if (count < 0 || (count && !objects))
 		return -EINVAL;
 	if (!libomp->task_alloc)
-		return job_run(job);
+		return job_run_now(job);
 	dependences = mem_alloc((size_t)count * sizeof(*dependences));
 	if (!dependences)
 		return -ENOMEM;
@@ -114,7 +125,7 @@ EXPORT int omp_target_memcpy(COPY_PARAMETERS)
 {
 	struct job job = { .kind = JOB_COPY, .caller = CALLER };
 
-	return copy_decode(&job, COPY_ARGUMENTS) || job_run(&job) ? -1 : 0;
+	return copy_decode(&job, COPY_ARGUMENTS) || job_run_now(&job) ? -1 : 0;
 }
 
 EXPORT int omp_target_memcpy_async(COPY_PARAMETERS, int count, struct dependence *const *objects)
@@ -168,7 +179,7 @@ EXPORT int omp_target_memcpy_rect(BLOCK_PARAMETERS)
 {
 	struct job job = { .kind = JOB_BLOCK, .caller = CALLER };
 
-	return block_decode(&job, BLOCK_ARGUMENTS) ?: job_run(&job) ? -1 : 0;
+	return block_decode(&job, BLOCK_ARGUMENTS) ?: job_run_now(&job) ? -1 : 0;
 }
 
 EXPORT int omp_target_memcpy_rect_async(BLOCK_PARAMETERS, int count,
@@ -190,7 +201,7 @@ EXPORT void *omp_target_memset(void *to, int byte, size_t size, int device)
 {
 	struct job job = { .kind = JOB_FILL, .caller = CALLER };
 
-	return fill_decode(&job, to, byte, size, device) || job_run(&job) ? NULL : to;
+	return fill_decode(&job, to, byte, size, device) || job_run_now(&job) ? NULL : to;
 }
 
 EXPORT void *omp_target_memset_async(void *to, int byte, size_t size, int device, int count,

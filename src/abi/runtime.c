@@ -152,6 +152,9 @@ void runtime_fail(const char *position, int device)
 	struct source source;
 	bool known = source_parse_position(position, &source);
 
+	/* Flang gives a procedure, but no file. */
+	if (source_text_is(source.file, "FIRModule"))
+		source.file = source.name;
 	if (known)
 		(void)snprintf(where, sizeof(where),
 			       "%.*s:%u:%u: ", (int)size_min(400, (size_t)source.file.length),

@@ -25,10 +25,10 @@ static struct source_text field_pop(struct source_text *text)
 	return field;
 }
 
-static bool text_is_unknown(struct source_text text)
+bool source_text_is(struct source_text text, const char *word)
 {
-	return text.length == unknown.length &&
-	       !memcmp(text.start, unknown.start, (size_t)text.length);
+	return strlen(word) == (size_t)text.length &&
+	       !memcmp(text.start, word, (size_t)text.length);
 }
 
 /* Leaves the first field in `file` and the second in `name`. */
@@ -44,7 +44,8 @@ static bool source_parse(const char *string, struct source *source)
 	column = field_pop(&first);
 	line = field_pop(&first);
 	second = field_pop(&first);
-	if (!second.start || (text_is_unknown(first) && text_is_unknown(second)))
+	if (!second.start ||
+	    (source_text_is(first, unknown.start) && source_text_is(second, unknown.start)))
 		return false;
 	source->file = first;
 	source->name = second;

@@ -24,4 +24,6 @@ struct source {
 bool source_parse_position(const char *string, struct source *source);
 bool source_parse_variable(const char *string, struct source *source);
 
+bool source_text_is(struct source_text text, const char *word);
+
 #endif

@@ -54,7 +54,9 @@ static int range_add(struct plan *plan, const struct clause *clause, uintptr_t b
 	if (clause->size < 0)
 		return fault_clause(clause, "its size is negative");
 	if (size && (size > ADDRESS_LIMIT || clause->begin > ADDRESS_LIMIT - size))
-		return fault_clause(clause, "it reaches past the end of the address space");
+		return fault_clause(
+			clause,
+			"it reaches past the end of the address space, and no memory is that large");
 	/* use_device_ptr and use_device_addr change no count (OpenMP 5.2, 5.4.8 and 5.4.10). */
 	if (!size && (type & MAP_RETURN_PARAM))
 		type |= ITEM_LOOKUP;
@@ -150,6 +152,7 @@ int plan_add_clause(struct plan *plan, const struct clause *clause, int32_t cove
 /* A lambda's capture: the slot in the closure is to point at the device's copy, if there is one. */
 static int capture_add(struct plan *plan, const struct clause *clause)
 {
+	uintptr_t target = clause->begin;
 	int32_t pointee, closure = (int32_t)plan->items.count;
 	int err = vector_reserve(plan->items, 1) ?: vector_reserve(plan->links, 1);
 
@@ -159,23 +162,41 @@ static int capture_add(struct plan *plan, const struct clause *clause)
 	if (err || closure < 0)
 		return err;
 	plan->items.at[closure].type |= ITEM_PINNED;
-	pointee = item_add(plan, clause->begin, clause->begin, 0, ITEM_LOOKUP, clause->name);
-	link_add(plan, (struct link){ clause->base, clause->begin, sizeof(void *), clause->type,
-				      closure, pointee });
+	/* For `this`, clang passes the slot's address twice instead of its value. */
+	if (target == clause->base)
+		target = pointer_load(target);
+	pointee = item_add(plan, target, target, 0, ITEM_LOOKUP, clause->name);
+	link_add(plan, (struct link){ clause->base, target, sizeof(void *), clause->type, closure,
+				      pointee });
 	return 0;
+}
+
+/*
+ * Members must share one entry, or the kernel finds only some. Among members of a nested struct,
+ * clang's parent ends at the one named last, not at the one that lies last.
+ */
+static void parent_widen(struct item *parent, const struct clause *member)
+{
+	if ((member->type & MAP_PTR_AND_OBJ) || (parent->type & (MAP_TO | MAP_FROM | ITEM_EMPTY)) ||
+	    member->base != parent->base || member->begin < member->base || member->size <= 0 ||
+	    (member->begin | (uint64_t)member->size) >= ADDRESS_LIMIT / 2)
+		return;
+	parent->begin = size_min(parent->begin, member->begin);
+	parent->end = size_max(parent->end, member->begin + (size_t)member->size);
 }
 
 /*
  * Up to clang 21, map(s.p[:n]) comes as a parent that spans s.p with a pointer for its only member.
  * The user named no part of s, so that parent is a hop. CLOSE on a member is meant for the struct.
  */
-static void parent_note(struct plan *plan, struct parent *parent, uint32_t member_type)
+static void parent_note(struct plan *plan, struct parent *parent, const struct clause *member)
 {
 	struct item *item = &plan->items.at[parent->item];
 
-	if (!(member_type & MAP_PTR_AND_OBJ)) {
+	parent_widen(item, member);
+	if (!(member->type & MAP_PTR_AND_OBJ)) {
 		parent->has_plain_member = true;
-		item->type = (item->type & ~ITEM_HOP) | (member_type & MAP_CLOSE);
+		item->type = (item->type & ~ITEM_HOP) | (member->type & MAP_CLOSE);
 	} else if (!parent->has_plain_member && !(item->type & (MAP_TO | MAP_FROM))) {
 		item->type |= ITEM_HOP;
 	}
@@ -264,7 +285,7 @@ static NOINLINE int argument_add(struct plan *plan, const struct arguments *argu
 	if ((member_of && member_of == parent->argument) || (type & MAP_ATTACH))
 		cover = parent->item;
 	if (member_of && member_of == parent->argument && !(type & (MAP_LITERAL | MAP_ATTACH)))
-		parent_note(plan, parent, clause.type);
+		parent_note(plan, parent, &clause);
 	clause.type |=
 		(member_of ? ITEM_MEMBER : 0) | (argument_is_hop(arguments, i) ? ITEM_HOP : 0);
 

@@ -89,80 +89,113 @@ static int pointer_write(struct plan *plan, const struct link *link,
 	return err ? fault_about(&plan->items.at[link->pointee], err, "attach") : 0;
 }
 
+static void entry_mark_linked(struct entry *entry)
+{
+	if (!atomic_load_explicit(&entry->linked, memory_order_relaxed))
+		atomic_store_explicit(&entry->linked, true, memory_order_relaxed);
+}
+
 /* A pointer to data that is absent is not attached: it keeps, or gets back, the host's value. */
 static int link_write(struct plan *plan, const struct link *link, struct entry *entry,
 		      const struct attachment *wanted)
 {
+	const struct item *pointee = &plan->items.at[link->pointee];
 	int err = 0;
 
-	if (plan->items.at[link->pointee].claim == CLAIM_ABSENT)
+	if (pointee->claim == CLAIM_ABSENT)
 		attachment_forget(entry, link->pointer);
 	else
 		err = attachment_set(entry, wanted);
+	entry_mark_linked(entry);
+	if (pointee->claim >= 0)
+		entry_mark_linked(item_claim_of(plan, pointee)->entry);
 	return err ?: pointer_write(plan, link, wanted);
 }
 
-/* For a link of which neither side is new: whether the device's pointer is out of date. */
-static bool link_stale(const struct plan *plan, const struct link *link, struct entry *entry,
-		       const struct attachment *wanted, const struct writer *writer)
+/*
+ * For a link of which neither side is new, under the container's latch.
+ *
+ * By OpenMP's rule ATTACH then does nothing. But a construct claims its entries one by one, and
+ * another thread may have replaced one side of an attachment in between. So ATTACH also mends what
+ * only that can explain, and what no program can use: a pointer into storage that is gone, or a
+ * host address where the pointee has been attached before.
+ */
+static bool link_outdated(const struct plan *plan, const struct link *link,
+			  const struct entry *entry, const struct attachment *wanted)
 {
-	const struct attachment *recorded;
-	bool stale;
+	const struct attachment *recorded =
+		attachment_first(entry, link->pointer, link->pointer + 1);
+	const struct item *pointee = &plan->items.at[link->pointee];
+	const struct claim *claim = item_claim_of(plan, pointee);
 
-	if (writer->entry != entry)
-		latch_enter(&entry->latch, LATCH_READER);
-	recorded = attachment_first(entry, link->pointer, link->pointer + 1);
-	if (plan->items.at[link->pointee].claim == CLAIM_ABSENT)
-		stale = recorded;
-	else
-		stale = !recorded || recorded->value != wanted->value;
-	if (writer->entry != entry)
-		latch_leave(&entry->latch, LATCH_READER);
-	return stale;
+	if (pointee->claim == CLAIM_ABSENT)
+		return recorded;
+	if (!(link->type & MAP_ATTACH))
+		return !recorded || recorded->value != wanted->value;
+	if (recorded)
+		return recorded->host_value == wanted->host_value &&
+		       recorded->value != wanted->value;
+	return claim && atomic_load_explicit(&claim->entry->linked, memory_order_relaxed);
 }
 
-/* ATTACH acts only when both sides are present and one is new, unless it says `always`. */
-static bool link_applies(const struct plan *plan, const struct link *link, bool fresh)
+/* Most regions find their pointers in order, and should not queue up for the latch to see that. */
+static bool link_seems_outdated(const struct plan *plan, const struct link *link,
+				struct entry *entry, const struct attachment *wanted)
 {
-	if (plan->items.at[link->pointee].claim == CLAIM_ABSENT)
-		return !(link->type & (MAP_ATTACH | MAP_LITERAL));
-	return !(link->type & MAP_ATTACH) || fresh || (link->type & MAP_ALWAYS) ||
-	       plan->environment->attach_always;
+	bool outdated;
+
+	latch_enter(&entry->latch, LATCH_READER);
+	outdated = link_outdated(plan, link, entry, wanted);
+	latch_leave(&entry->latch, LATCH_READER);
+	return outdated;
 }
 
-static uintptr_t link_value(const struct plan *plan, const struct link *link)
+static bool link_forced(const struct plan *plan, const struct link *link,
+			const struct claim *container)
+{
+	if ((container->flags & CLAIM_CREATED) || item_created(plan, link->pointee))
+		return true;
+	return (link->type & MAP_ATTACH) &&
+	       ((link->type & MAP_ALWAYS) || plan->environment->attach_always);
+}
+
+static struct attachment link_wanted(const struct plan *plan, const struct link *link)
 {
 	const struct item *pointee = &plan->items.at[link->pointee];
 	uintptr_t base = pointee->base;
 
 	if (link->type & MAP_ATTACH)
 		memcpy(&base, (const void *)link->pointer, sizeof(base));
-	return base + pointee->delta;
+	return (struct attachment){ link->pointer, base, base + pointee->delta, link->size };
 }
 
 static int link_attach(struct plan *plan, const struct link *link, const struct claim *claim,
 		       struct writer *writer)
 {
-	struct attachment wanted = { link->pointer, link_value(plan, link), link->size };
-	bool fresh = (claim->flags & CLAIM_CREATED) || item_created(plan, link->pointee);
+	struct attachment wanted = link_wanted(plan, link);
 	struct entry *entry = claim->entry;
+	bool forced;
 	int err = 0;
 
-	if (!link_applies(plan, link, fresh))
+	if (plan->items.at[link->pointee].claim == CLAIM_ABSENT &&
+	    (link->type & (MAP_ATTACH | MAP_LITERAL)))
 		return 0;
 	if (claim->flags & CLAIM_ALONE)
 		return link_write(plan, link, entry, &wanted);
-	if (writer->entry != entry && (err = writer_finish(plan, writer)))
-		return err;
-	if (!writer->entry && (claim->flags & CLAIM_PENDING))
-		entry_await(entry, PHASE_FILLING);
-	if (!fresh && !(link->type & MAP_ATTACH) && !link_stale(plan, link, entry, &wanted, writer))
-		return 0;
-	if (!writer->entry)
+	forced = link_forced(plan, link, claim);
+	if (writer->entry != entry) {
+		if ((err = writer_finish(plan, writer)))
+			return err;
+		if (claim->flags & CLAIM_PENDING)
+			entry_await(entry, PHASE_FILLING);
+		if (!forced && !link_seems_outdated(plan, link, entry, &wanted))
+			return 0;
 		latch_enter(&entry->latch, LATCH_WRITER);
-	writer->entry = entry;
+		writer->entry = entry;
+	}
 	/* A container that is only pinned may be on its way back to the host by now. */
-	if (snapshot_phase(state_read(&entry->state)) > PHASE_PERMANENT)
+	if (snapshot_phase(state_read(&entry->state)) > PHASE_PERMANENT ||
+	    (!forced && !link_outdated(plan, link, entry, &wanted)))
 		return 0;
 	writer->must_land |= !item_created(plan, link->pointee);
 	return link_write(plan, link, entry, &wanted);

@@ -5,12 +5,13 @@
 
 #include "construct/plan.h"
 
-/* Whether any link can need a write. Clang 22's plain ATTACH does only when something is new. */
+/* Whether any link can need a write. Clang 22's plain ATTACH mostly cannot. */
 static inline bool links_active(const struct plan *plan)
 {
-	return plan->links.count && ((plan->claim_flags & CLAIM_CREATED) ||
-				     (plan->link_types & (MAP_PTR_AND_OBJ | MAP_ALWAYS)) ||
-				     plan->environment->attach_always);
+	return plan->links.count &&
+	       ((plan->claim_flags & (CLAIM_CREATED | CLAIM_PENDING | CLAIM_LINKED)) ||
+		(plan->link_types & (MAP_PTR_AND_OBJ | MAP_ALWAYS)) ||
+		plan->environment->attach_always);
 }
 
 /* In a read section, after all items are claimed: find both sides of each ATTACH link. */

@@ -49,9 +49,10 @@ static int debt_add(struct entry *holder, struct entry *hop, const struct item *
 	for (debt = debts_of(holder); debt; debt = debt->next)
 		if (debt->begin == hop->node.begin && debt->serial == hop->serial)
 			break;
+	/* A racing delete may have drained the holder, and collected its debts already. */
 	if (debt)
 		debt->uses++;
-	else
+	else if (snapshot_phase(state_read(&holder->state)) <= PHASE_PERMANENT)
 		err = debt_create(holder, hop, item);
 	latch_leave(&holder->latch, LATCH_WRITER);
 	return err;

@@ -141,7 +141,7 @@ static int claim_extend(struct plan *plan, const struct request *request, struct
 	return 0;
 }
 
-/* Leave the read section until the entry is past `phase`. */
+/* Leave the read section until the entry is past `phase`. Before the pin it may have gone round. */
 static int entry_outwait(struct plan *plan, struct entry *entry, enum phase phase)
 {
 	snapshot seen = state_spin(&entry->state, phase);
@@ -149,7 +149,7 @@ static int entry_outwait(struct plan *plan, struct entry *entry, enum phase phas
 	if (snapshot_phase(seen) != phase || !state_pin(&entry->state, &seen))
 		return -EAGAIN;
 	rcu_leave();
-	if (snapshot_phase(seen) == phase)
+	if (snapshot_phase(seen) == phase && snapshot_awaitable(seen))
 		entry_await(entry, phase);
 	table_unpin(plan_table(plan), entry);
 	rcu_enter();

@@ -39,6 +39,8 @@ static HOT_INLINE void claim_append(struct plan *plan, struct item *item, struct
 	item->delta = entry->delta;
 	plan->claim_filter |= claim_filter_bit(entry);
 	plan->claim_flags |= flags;
+	if (unlikely(atomic_load_explicit(&entry->linked, memory_order_relaxed)))
+		plan->claim_flags |= CLAIM_LINKED;
 }
 
 /*

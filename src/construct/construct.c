@@ -30,8 +30,13 @@ static HOT_INLINE int exit_start(struct plan *plan)
 	return plan_copy_back(plan, MAP_ALWAYS);
 }
 
-static COLD int kernel_missing(void)
+static COLD int kernel_missing(const struct kernel *kernel)
 {
+	if (kernel)
+		return failure_set(
+			-ENOENT,
+			"the device image lacks the kernel %s: the compiler saw this region only when compiling for the host",
+			kernel->name);
 	return failure_set(
 		-ENOENT,
 		"no image for this device holds the region; compile every part of the program for it");
@@ -40,7 +45,7 @@ static COLD int kernel_missing(void)
 static HOT_INLINE int target_start(struct plan *plan, const struct construct *construct)
 {
 	const struct kernel *found;
-	struct kernel kernel;
+	struct kernel kernel = { .handle = NULL };
 	int err;
 
 	if (construct->environment == ENVIRONMENT_FIRST) {
@@ -58,9 +63,9 @@ static HOT_INLINE int target_start(struct plan *plan, const struct construct *co
 	found = kernel_find(plan->environment, construct->kernel_key);
 	if (likely(found))
 		kernel = *found;
-	err = likely(found) ? plan_claim(plan) : kernel_missing();
+	err = likely(kernel.handle) ? plan_claim(plan) : kernel_missing(found);
 	rcu_leave();
-	if (unlikely(!found || err))
+	if (unlikely(err))
 		return err;
 	return plan_fill(plan)					     ?:
 		       fills_mark(plan)				     ?:

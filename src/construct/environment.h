@@ -8,7 +8,7 @@
 
 struct kernel {
 	const void *key; /* the compiler's name for the region on the host */
-	struct offramp_kernel *handle;
+	struct offramp_kernel *handle; /* NULL if the image lacks it */
 	const char *name;
 };
 

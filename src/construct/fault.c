@@ -23,7 +23,15 @@ static struct phrase variable_phrase(const char *name)
 	struct phrase phrase = { "unnamed data" };
 	struct source source;
 
-	if (source_parse_variable(name, &source))
+	if (!source_parse_variable(name, &source))
+		return phrase;
+	/* Flang names a descriptor, but not its data. */
+	if (source_text_is(source.name, "unknown"))
+		(void)snprintf(phrase.text, sizeof(phrase.text), "the data declared at %.*s:%u",
+			       text_shown(source.file),
+			       source.file.start + source.file.length - text_shown(source.file),
+			       source.line);
+	else
 		(void)snprintf(phrase.text, sizeof(phrase.text), "'%.*s'", text_shown(source.name),
 			       source.name.start);
 	return phrase;

@@ -23,6 +23,12 @@ void flight_land(struct plan *plan);
 /* The owner's plan_put(), for a plan that has flown. */
 void flight_put(struct plan *plan);
 
+/* Whether the entry's transition depends on no other construct, so that anyone may wait for it. */
+static inline bool snapshot_awaitable(snapshot seen)
+{
+	return snapshot_phase(seen) == PHASE_DRAINING || (seen & STATE_FLIGHT);
+}
+
 /* With a pin, outside a read section: wait or help until the entry is past `phase`. */
 enum phase entry_await(struct entry *entry, enum phase phase);
 

@@ -215,11 +215,11 @@ static void kernel_map_fill(struct kernel_map *map, const struct module *module)
 		const struct symbol *symbol = &module->library->symbols[i];
 		size_t slot = address_hash((uintptr_t)symbol->host) >> map->shift;
 
-		if (symbol->kind != SYMBOL_KERNEL || !module->bindings[i].device)
+		if (symbol->kind != SYMBOL_KERNEL)
 			continue;
 		while (map->slots[slot].key && map->slots[slot].key != symbol->host)
 			slot = (slot + 1) & map->mask;
-		if (!map->slots[slot].key)
+		if (!map->slots[slot].handle)
 			map->slots[slot] =
 				(struct kernel){ symbol->host, module->bindings[i].device,
 						 symbol->name };

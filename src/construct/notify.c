@@ -212,8 +212,9 @@ void notify_skipped(struct plan *plan, uint32_t direction)
 void notify_launch(struct plan *plan, enum event_kind kind, const struct kernel *kernel,
 		   const struct offramp_launch *launch)
 {
-	observe_emit(&(struct event){
-		.kind = kind, .scope = &plan->scope, .launch = { kernel->name, launch } });
+	observe_emit(&(struct event){ .kind = kind,
+				      .scope = &plan->scope,
+				      .launch = { kernel->name, launch, !plan->stream } });
 }
 
 bool notify_unmap_prepare(struct plan *plan, const struct claim *claim, struct event *event)

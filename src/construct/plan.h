@@ -70,6 +70,7 @@ struct link {
 #define CLAIM_DRAINED 0x4U
 #define CLAIM_ALONE 0x8U /* no other thread can be attaching or copying */
 #define CLAIM_SEVERAL 0x10U /* more than one item lies in it */
+#define CLAIM_LINKED 0x40U /* its entry was `linked`; only among the plan's claim_flags */
 #define CLAIM_NAMED 0x20U /* by an item that is not a hop */
 
 struct claim {

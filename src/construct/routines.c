@@ -51,7 +51,7 @@ bool address_translate(struct environment *environment, const void *host, void *
 		entry = address < ADDRESS_LIMIT ? table_find(table, address, address + 1) : NULL;
 		seen = entry ? state_read(&entry->state) : PHASE_DEAD;
 		phase = snapshot_phase(seen);
-		waits = phase == PHASE_DRAINING || (seen & STATE_FLIGHT);
+		waits = snapshot_awaitable(seen);
 		*device = entry ? (void *)(address + entry->delta) : NULL;
 		if (waits && !state_pin(&entry->state, &seen))
 			entry = NULL;

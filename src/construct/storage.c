@@ -68,6 +68,7 @@ int storage_prepare(struct plan *plan, const struct item *item, struct entry *en
 	atomic_store_explicit(&entry->position, plan->scope.position, memory_order_relaxed);
 	if (item->type & ITEM_HOP)
 		entry->serial = serial_next();
+	atomic_store_explicit(&entry->linked, false, memory_order_relaxed);
 	if (entry->attachments)
 		attachments_clear(entry);
 	if (likely(entry_has_base(entry, base)))

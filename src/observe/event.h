@@ -99,7 +99,8 @@ struct event_data {
 
 struct event_launch {
 	const char *kernel;
-	const struct offramp_launch *launch;
+	const struct offramp_launch *launch; /* at LAUNCH_END, with the geometry that was granted */
+	bool direct; /* OFFRAMP_DEVICE_DIRECT: the kernel runs between the two events */
 };
 
 struct event_device {

@@ -81,7 +81,6 @@ int attachment_set(struct entry *entry, const struct attachment *attachment)
 {
 	struct page *page = page_reserve(entry, attachment->address);
 	struct attachment *slot, *end;
-	size_t size = attachment->size;
 
 	if (!page)
 		return failure_host_memory();
@@ -95,7 +94,7 @@ int attachment_set(struct entry *entry, const struct attachment *attachment)
 		memmove(slot + 1, slot, (size_t)(end - slot) * sizeof(*slot));
 		page->count++;
 	}
-	*slot = (struct attachment){ attachment->address, attachment->value, size };
+	*slot = *attachment;
 	return 0;
 }
 

@@ -15,7 +15,7 @@
 
 struct attachment {
 	uintptr_t address; /* of the pointer, on the host */
-	uintptr_t value; /* that the device's pointer was given */
+	uintptr_t host_value, value; /* that the host's pointer had, and the device's was given */
 	size_t size;
 };
 

@@ -83,7 +83,7 @@ void table_unlink(struct table *table, struct entry *entry)
 	skiplist_remove(&table->list, &entry->node);
 }
 
-/* Debts that a racing construct recorded after the drainer had collected them. */
+/* Only an unloaded library's variable still has any. */
 static void debts_discard(struct entry *entry)
 {
 	struct debt *debt = atomic_load_explicit(&entry->debts, memory_order_relaxed);
