@@ -36,7 +36,7 @@ foreach topic : topics
 endforeach
 
 fs = import('fs')
-foreach folder : ['unit', 'amdgpu', 'observe', 'cli', 'packaging']
+foreach folder : ['unit', 'amdgpu', 'observe', 'cli', 'packaging', 'cost']
   if fs.exists(folder / 'meson.build')
     subdir(folder)
   endif

@@ -118,16 +118,17 @@ static void launch_from(const char *kernel, uint64_t requirements, uint32_t vers
 
 static void unknown_argument_version(void)
 {
-	launch_from("empty_kernel", 1, 99);
+	launch_from("empty_kernel", REQUIRES_NOTHING, 99);
 }
 
 static void kernel_missing_from_image(void)
 {
-	launch_from("no_such_kernel", 1, 3);
+	launch_from("no_such_kernel", REQUIRES_NOTHING, 3);
 }
 
 static void requirements_disagree(void)
 {
+	__tgt_register_requires(REQUIRES_NOTHING);
 	launch_from("empty_kernel", REQUIRES_SHARED_MEMORY, 3);
 }
 

@@ -26,11 +26,10 @@ enum {
 	KIND_CUDA = 2
 };
 enum {
-	ENTRY_INDIRECT = 0x8,
 	ENTRY_REQUIRES = 0x10
 };
 enum {
-	REQUIRES_REVERSE_OFFLOAD = 0x2,
+	REQUIRES_NOTHING = 0x1,
 	REQUIRES_SHARED_MEMORY = 0x8
 };
 
@@ -81,6 +80,7 @@ data_call __tgt_target_data_begin_mapper, __tgt_target_data_end_mapper,
 	__tgt_target_data_update_mapper;
 void __tgt_register_lib(struct descriptor *descriptor);
 void __tgt_unregister_lib(struct descriptor *descriptor);
+void __tgt_register_requires(int64_t flags);
 int __tgt_target_kernel(void *location, int64_t device, int32_t teams, int32_t threads, void *key,
 			struct kernel_arguments *arguments);
 void __tgt_push_mapper_component(void *handle, void *base, void *begin, int64_t size, int64_t type,
@@ -112,16 +112,22 @@ static inline struct descriptor *image_register(struct entry *entries, int count
 {
 	static _Alignas(16) char bytes[1 << 20];
 	static struct image image;
-	static struct descriptor descriptor;
+	struct descriptor *descriptor = malloc(sizeof(*descriptor));
 	FILE *file = fopen(scenario_library, "rb");
 
 	CHECK(file);
 	image = (struct image){ bytes + 8, bytes + 8, entries, entries + count };
 	image.end += fread(image.start, 1, sizeof(bytes) - 8, file);
 	CHECK(feof(file) && fclose(file) == 0);
-	descriptor = (struct descriptor){ 1, &image, entries, entries + count };
-	__tgt_register_lib(&descriptor);
-	return &descriptor;
+	*descriptor = (struct descriptor){ 1, &image, entries, entries + count };
+	__tgt_register_lib(descriptor);
+	return descriptor;
+}
+
+static inline void image_unregister(struct descriptor *descriptor)
+{
+	__tgt_unregister_lib(descriptor);
+	free(descriptor);
 }
 
 #endif

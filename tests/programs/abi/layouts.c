@@ -75,7 +75,7 @@ static char plain_key, first_key, struct_key, pointers_key, descriptor_key, fore
 static int host_level = 40;
 
 static struct entry entries[] = {
-	{ 0, 1, KIND_OPENMP, ENTRY_REQUIRES, NULL, ".requires", 0, 1 },
+	{ 0, 1, KIND_OPENMP, ENTRY_REQUIRES, NULL, ".requires", 0, REQUIRES_NOTHING },
 	{ 0, 1, KIND_CUDA, 0, &foreign_key, "belongs_to_another_runtime" },
 	{ 0, 1, KIND_OPENMP, 0, &plain_key, "without_environment" },
 	{ 0, 1, KIND_OPENMP, 0, &first_key, "environment_first" },
@@ -107,7 +107,7 @@ static void check_kernel(void *key, uint32_t version)
 	host_level = 100;
 #pragma omp target update to(host_level)
 	CHECK(kernel_launch(key, version, &list) == 0 && cell == 238);
-	__tgt_unregister_lib(descriptor);
+	image_unregister(descriptor);
 	CHECK(!is_present(&host_level));
 }
 
@@ -133,7 +133,7 @@ static void kernel_of_clang_17(void)
 
 static void empty_entry_table(void)
 {
-	__tgt_unregister_lib(image_register(entries, 0));
+	image_unregister(image_register(entries, 0));
 }
 
 static void older_launch_calls(void)
@@ -157,7 +157,7 @@ static void older_launch_calls(void)
 						NO_DEPENDENCES));
 	CHECK(!__tgt_target_kernel_nowait(NULL, 0, -1, 0, &first_key, &arguments, NO_DEPENDENCES));
 	CHECK(cell == 9 * 40);
-	__tgt_unregister_lib(descriptor);
+	image_unregister(descriptor);
 }
 
 static void older_data_calls(void)
@@ -224,7 +224,7 @@ static void private_descriptor_gets_the_device_address(void)
 #pragma omp target data map(tofrom : data)
 	CHECK(kernel_launch(&descriptor_key, 3, &list) == 0 && data == 0);
 	CHECK(data == 77 && array[0] == &data);
-	__tgt_unregister_lib(descriptor);
+	image_unregister(descriptor);
 }
 
 /* An attachment of more than a pointer's size brings the rest of the descriptor along. */

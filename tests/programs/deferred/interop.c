@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * An interop object is usable or omp_interop_none. Either way its constructs obey their
- * dependences.
+ * Interop objects describe their device, and their constructs obey dependences.
  *
  * FLAGS: -fopenmp-version=52
  */
@@ -11,8 +10,7 @@ static void check_properties(omp_interop_t object, int device)
 {
 	int status = -1;
 
-	if (object == omp_interop_none)
-		return;
+	CHECK(object != omp_interop_none);
 	CHECK(omp_get_interop_int(object, omp_ipr_device_num, &status) == device);
 	CHECK(status == omp_irc_success);
 	CHECK(omp_get_interop_str(object, omp_ipr_vendor_name, &status));

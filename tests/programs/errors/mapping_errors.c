@@ -3,22 +3,21 @@
  * A mapping error gives one message, with the variable, its position, the ranges and a mend. Then
  * the program stops: it never goes on with data left on the device.
  *
- * FLAGS: -g -fopenmp-version=52
+ * FLAGS: -g -fopenmp-version=52 -fopenmp-extensions
  * FAILS: yes
  * STDERR: mapping_errors\.c:\d+
- * STDERR-NOT: (?s)offramp:.*offramp:
+ * STDERR: \Aofframp: .*\n\Z
  *
  * RUN: extend_upwards
  * STDERR: whole\[0:8\]
- * STDERR: (?s)\b32 bytes.*\b16 bytes|\b16 bytes.*\b32 bytes
+ * STDERR: \[0x\w+, 0x\w+\) of 32 bytes.*row\[0:4\].*\[0x\w+, 0x\w+\) of 16 bytes
+ * STDERR: map the whole range first
  * RUN: extend_downwards
  * STDERR: row\[0:6\]
  * RUN: extend_in_region
  * STDERR: row\[2:6\]
  * RUN: extend_in_deferred_region
  * STDERR: row\[2:6\]
- * RUN: implicit_map_over_two_parts
- * STDERR: row
  * RUN: present_on_enter
  * STDERR: absent_cell
  * STDERR: present
@@ -39,6 +38,8 @@
  * RUN: out_of_device_memory
  * STDERR: huge
  * STDERR: memory
+ * RUN: hold_count_overflows
+ * STDERR: absent_cell.*overflows
  * RUN: negative_length
  * STDERR: row
  * RUN: device_out_of_range
@@ -90,14 +91,6 @@ static void extend_in_deferred_region(void)
 #pragma omp target nowait map(tofrom : row[2 : 6])
 	row[2] = 1;
 #pragma omp taskwait
-}
-
-static void implicit_map_over_two_parts(void)
-{
-	map_first_half();
-#pragma omp target enter data map(to : row[6 : 2])
-#pragma omp target
-	row[7] = row[0];
 }
 
 static void present_on_enter(void)
@@ -156,10 +149,24 @@ static void present_through_mapper(void)
 
 static void out_of_device_memory(void)
 {
-	char *huge = (char *)((uintptr_t)1 << 61);
+	char *huge = (char *)((uintptr_t)1 << 50);
 
 	require_device();
-#pragma omp target enter data map(alloc : huge[0 : (size_t)1 << 60])
+#pragma omp target enter data map(alloc : huge[0 : (size_t)1 << 50])
+}
+
+static void hold_nested(int depth)
+{
+#pragma omp target data map(ompx_hold, to : absent_cell)
+	if (depth)
+		hold_nested(depth - 1);
+}
+
+static void hold_count_overflows(void)
+{
+	require_device();
+	hold_nested(8000);
+	hold_nested(9000);
 }
 
 static void negative_length(void)
@@ -178,7 +185,7 @@ static void device_out_of_range(void)
 }
 
 SCENARIOS(extend_upwards, extend_downwards, extend_in_region, extend_in_deferred_region,
-	  implicit_map_over_two_parts, present_on_enter, present_on_exit, present_on_update,
-	  present_in_region, present_on_partly_mapped, present_after_mapping_ended,
-	  present_on_empty_section, present_through_mapper, out_of_device_memory, negative_length,
+	  present_on_enter, present_on_exit, present_on_update, present_in_region,
+	  present_on_partly_mapped, present_after_mapping_ended, present_on_empty_section,
+	  present_through_mapper, out_of_device_memory, hold_count_overflows, negative_length,
 	  device_out_of_range)

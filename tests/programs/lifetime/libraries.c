@@ -75,7 +75,8 @@ static void library_loaded_after_first_region(void)
 
 	require_device();
 	library = library_load();
-	CHECK(library_bump(library, 0) == 101 && library_bump(library, 0) == 102);
+	CHECK(library_bump(library, 0) == 101);
+	CHECK(library_bump(library, 0) == 102);
 	CHECK(library_bump(library, 1) == 101);
 	CHECK(!dlclose(library));
 }
@@ -141,13 +142,16 @@ static void library_cycles_do_not_leak(void)
 	uint64_t permanent;
 
 	require_device();
+	CHECK(region_runs_on_device(1));
 	before = peak_kibibytes();
 	files = open_files();
 	permanent = usage_of(0).permanent;
 	for (int round = 0; round < 5; round++)
 		reloaded_library_has_fresh_variables();
 	CHECK(peak_kibibytes() - before < 64 * 1024);
-	CHECK(open_files() == files && usage_of(0).permanent == permanent);
+	require_device();
+	CHECK(open_files() == files);
+	CHECK(usage_of(0).permanent == permanent);
 }
 
 static void concurrent_library_load_during_regions(void)

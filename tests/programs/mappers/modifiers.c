@@ -11,7 +11,8 @@
 	map(s.count, s.samples, s.samples[0 : s.count])
 #pragma omp declare mapper(resident : struct series s) \
 	map(present, tofrom : s, s.samples[0 : s.count])
-#pragma omp declare mapper(input : struct series s) map(tofrom : s) map(to : s.samples[0 : s.count])
+#pragma omp declare mapper(input : struct series s) map(tofrom : s.count, s.total) \
+	map(to : s.samples[0 : s.count])
 
 static void mapper_copies_struct_members_back(void)
 {

@@ -74,6 +74,19 @@ static void implicit_map_of_partly_present_array(void)
 	}
 }
 
+/* OpenMP does not allow this, but programs that touch only the lowest part run on LLVM's library.
+ */
+static void implicit_map_over_two_parts_uses_the_lowest(void)
+{
+	int row[8] = { 0 };
+
+#pragma omp target data map(tofrom : row[0 : 4])
+#pragma omp target data map(tofrom : row[6 : 2])
+#pragma omp target
+	row[1] = 1;
+	CHECK(row[1] == 1);
+}
+
 static void rows_of_a_matrix(void)
 {
 	int grid[4][3] = { { 0 } };
@@ -137,5 +150,6 @@ static void many_live_entries(void)
 
 SCENARIOS(presence_of_section_only, adjacent_sections_are_separate,
 	  inner_section_counts_for_the_whole, empty_section_allocates_nothing,
-	  implicit_map_of_partly_present_array, rows_of_a_matrix, mapped_object_keeps_alignment,
-	  member_section_keeps_alignment, many_live_entries)
+	  implicit_map_of_partly_present_array, implicit_map_over_two_parts_uses_the_lowest,
+	  rows_of_a_matrix, mapped_object_keeps_alignment, member_section_keeps_alignment,
+	  many_live_entries)
