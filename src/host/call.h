@@ -8,22 +8,28 @@
 __attribute__((visibility("hidden"))) void *call_words(void *function, void *const *words,
 						       size_t count);
 
+/* Apart, so that its array does not burden the other conventions with a frame. */
+__attribute__((noinline, unused)) static void call_pointers(void (*function)(void **), void **words,
+							    size_t count)
+{
+	void *pointers[count + 1];
+
+	for (size_t i = 0; i < count; i++)
+		pointers[i] = &words[i];
+	function(pointers);
+}
+
 static inline void kernel_call(const struct offramp_kernel *kernel,
 			       const struct offramp_launch *launch)
 {
 	void (*function)(void **) = kernel->function;
 
-	if (launch->convention == OFFRAMP_CALL_WORDS) {
+	if (launch->convention == OFFRAMP_CALL_WORDS)
 		call_words(function, launch->args, launch->arg_count);
-	} else if (launch->convention == OFFRAMP_CALL_STRUCT) {
+	else if (launch->convention == OFFRAMP_CALL_STRUCT)
 		function(launch->args);
-	} else {
-		void *pointers[launch->arg_count + 1];
-
-		for (uint32_t i = 0; i < launch->arg_count; i++)
-			pointers[i] = &launch->args[i];
-		function(pointers);
-	}
+	else
+		call_pointers(function, launch->args, launch->arg_count);
 }
 
 #endif

@@ -6,7 +6,6 @@
 #include <stdarg.h>
 
 enum {
-	SCHEDULE_STATIC = 34,
 	SCHEDULE_DISTRIBUTE_CHUNKS = 91,
 	SCHEDULE_DISTRIBUTE = 92,
 };
@@ -14,7 +13,7 @@ enum {
 /* What __kmpc_reduce() returns to the thread that must combine its result without atomics. */
 #define REDUCE_PLAINLY 1
 
-/* One team's first piece of a `distribute` loop, as offsets from the loop's lower bound. */
+/* A lone thread's first piece of a static loop, as offsets from the loop's lower bound. */
 struct portion {
 	struct span first;
 	uint64_t stride;
@@ -39,19 +38,19 @@ static void push_num_threads(const struct ident *where, int gtid, int threads)
 {
 	(void)where;
 	(void)gtid;
-	this_region.asked_threads = threads;
+	region_current()->asked_threads = threads;
 }
 
 static void push_num_teams(const struct ident *where, int gtid, int teams, int thread_limit)
 {
 	push_num_threads(where, gtid, thread_limit);
-	this_region.asked_teams = teams;
+	region_current()->asked_teams = teams;
 }
 
 static void push_num_teams_range(const struct ident *where, int gtid, int least, int most,
 				 int thread_limit)
 {
-	int teams = limit_min(most, this_region.threads);
+	int teams = limit_min(most, region_current()->threads);
 
 	push_num_teams(where, gtid,
 		       !least || !most ? most :
@@ -62,18 +61,18 @@ static void push_num_teams_range(const struct ident *where, int gtid, int least,
 
 static void serialized_parallel(const struct ident *where, int gtid)
 {
-	clause_take(&this_region.asked_threads);
+	clause_take(&region_current()->asked_threads);
 	libomp.serialized_parallel(where, gtid);
 }
 
 static void parallel_start(const struct outlined *body)
 {
-	team_run(body, clause_take(&this_region.asked_threads));
+	team_run(body, clause_take(&region_current()->asked_threads));
 }
 
 static void teams_start(const struct outlined *body)
 {
-	struct region *region = &this_region;
+	struct region *region = region_current();
 
 	league_run(body, clause_take(&region->asked_teams), clause_take(&region->asked_threads));
 }
@@ -110,7 +109,7 @@ static void fork_teams(const struct ident *where, int count, void *function, ...
 static void fork_call_if(const struct ident *where, int count, void *function, int condition,
 			 void *arg)
 {
-	int threads = clause_take(&this_region.asked_threads);
+	int threads = clause_take(&region_current()->asked_threads);
 
 	team_run(&(struct outlined){ where, function, &arg, count > 0 }, condition ? threads : 1);
 }
@@ -131,8 +130,8 @@ static struct portion portion_in_chunks(uint64_t count, uint64_t chunk, uint64_t
 
 static struct portion portion_find(int schedule, uint64_t count, int64_t chunk)
 {
-	const struct region *region = &this_region;
-	struct span first;
+	const struct region *region = region_current();
+	struct span first = { 0, count };
 
 	if (schedule == SCHEDULE_DISTRIBUTE_CHUNKS) {
 		uint64_t size = chunk < 1 ? 1 : (uint64_t)chunk;
@@ -140,34 +139,36 @@ static struct portion portion_find(int schedule, uint64_t count, int64_t chunk)
 		return portion_in_chunks(count, size < count ? size : count, (uint64_t)region->team,
 					 (uint64_t)region_teams(region));
 	}
-	first = span_split((struct span){ 0, count }, region->team, region_teams(region));
+	if (schedule == SCHEDULE_DISTRIBUTE)
+		first = span_split(first, region->team, region_teams(region));
 	return (struct portion){ first, count, first.begin < first.end && first.end == count };
 }
 
 /*
- * For a `distribute` loop libomp is asked for a plain one, which in a team of one changes no bound
- * and keeps tools informed. Compilers normalise the step to 1.
+ * libomp divides a loop only among several threads. A `distribute` loop is always met by a lone
+ * one, and libomp would divide it among the launcher's team. Compilers normalise the step to 1.
  */
-#define STATIC_INIT(width, bound, difference)                                                      \
-	static void for_static_init_##width(                                                       \
-		const struct ident *where, int gtid, int schedule, int *last,                      \
-		__typeof__(bound) *lower, __typeof__(bound) *upper,                                \
-		__typeof__(difference) *stride, difference step, difference chunk)                 \
-	{                                                                                          \
-		bool distribute =                                                                  \
-			schedule == SCHEDULE_DISTRIBUTE || schedule == SCHEDULE_DISTRIBUTE_CHUNKS; \
-		struct portion portion;                                                            \
-                                                                                                   \
-		libomp.for_static_init_##width(where, gtid,                                        \
-					       distribute ? SCHEDULE_STATIC : schedule, last,      \
-					       lower, upper, stride, step, chunk);                 \
-		if (!distribute || *upper < *lower)                                                \
-			return;                                                                    \
-		portion = portion_find(schedule, (uint64_t)*upper - (uint64_t)*lower + 1, chunk);  \
-		*upper = (bound)((uint64_t)*lower + portion.first.end - 1);                        \
-		*lower = (bound)((uint64_t)*lower + portion.first.begin);                          \
-		*stride = (difference)portion.stride;                                              \
-		*last = portion.has_last;                                                          \
+#define STATIC_INIT(width, bound, difference)                                                     \
+	static void for_static_init_##width(                                                      \
+		const struct ident *where, int gtid, int schedule, int *last,                     \
+		__typeof__(bound) *lower, __typeof__(bound) *upper,                               \
+		__typeof__(difference) *stride, difference step, difference chunk)                \
+	{                                                                                         \
+		struct portion portion = { .stride = 1 };                                         \
+                                                                                                  \
+		if (libomp.get_num_threads() > 1) {                                               \
+			libomp.for_static_init_##width(where, gtid, schedule, last, lower, upper, \
+						       stride, step, chunk);                      \
+			return;                                                                   \
+		}                                                                                 \
+		if (*lower <= *upper)                                                             \
+			portion = portion_find(schedule, (uint64_t)*upper - (uint64_t)*lower + 1, \
+					       chunk);                                            \
+		if (portion.first.end)                                                            \
+			*upper = (bound)((uint64_t)*lower + portion.first.end - 1);               \
+		*lower = (bound)((uint64_t)*lower + portion.first.begin);                         \
+		*stride = (difference)portion.stride;                                             \
+		*last = portion.has_last;                                                         \
 	}
 
 STATIC_INIT(4, int32_t, int32_t)
@@ -175,13 +176,19 @@ STATIC_INIT(4u, uint32_t, int32_t)
 STATIC_INIT(8, int64_t, int64_t)
 STATIC_INIT(8u, uint64_t, int64_t)
 
+static void for_static_fini(const struct ident *where, int gtid)
+{
+	if (libomp.get_num_threads() > 1)
+		libomp.for_static_fini(where, gtid);
+}
+
 /*
  * libomp orders the combiners of one team only. Teams combine into the same variable too: clang's
  * at the end of the team, and flang's straight from the innermost parallel region.
  */
 static int reduction_begin(int method)
 {
-	struct region *region = &this_region;
+	struct region *region = region_current();
 
 	if (method == REDUCE_PLAINLY && region->in_league) {
 		pthread_mutex_lock(&region->image->device->reduction_lock);
@@ -192,7 +199,7 @@ static int reduction_begin(int method)
 
 static void reduction_end(void)
 {
-	struct region *region = &this_region;
+	struct region *region = region_current();
 
 	if (region->reducing) {
 		region->reducing = false;
@@ -238,6 +245,7 @@ const struct binding construct_bindings[] = {
 	{ "__kmpc_for_static_init_4u", for_static_init_4u, GATED },
 	{ "__kmpc_for_static_init_8", for_static_init_8, GATED },
 	{ "__kmpc_for_static_init_8u", for_static_init_8u, GATED },
+	{ "__kmpc_for_static_fini", for_static_fini, GATED },
 	{ "__kmpc_reduce", reduce, GATED },
 	{ "__kmpc_reduce_nowait", reduce_nowait, GATED },
 	{ "__kmpc_end_reduce", end_reduce, GATED },

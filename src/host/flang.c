@@ -22,7 +22,7 @@ enum {
 
 static void kernel_run_team(const int *gtid, const int *thread)
 {
-	const struct region *region = &this_region;
+	const struct region *region = region_current();
 
 	(void)gtid;
 	(void)thread;
@@ -43,7 +43,7 @@ static void kernel_run_league(const struct offramp_launch *launch)
 /* Without a teams construct flang asks for one team. */
 HOST_EXPORT int __kmpc_target_init(void *kernel_environment, void *launch_environment)
 {
-	struct region *region = &this_region;
+	struct region *region = region_current();
 	const struct offramp_launch *launch = region->launch;
 
 	(void)kernel_environment;
@@ -87,7 +87,7 @@ HOST_EXPORT void *__kmpc_alloc_shared(size_t size)
 	void *memory = host_core->alloc(size + 1, SHARED_ALIGN);
 
 	if (!memory)
-		host_core->fatal(this_region.image->device->number, NULL,
+		host_core->fatal(region_current()->image->device->number, NULL,
 				 "out of memory for %zu bytes of a kernel's variables", size);
 	return memory;
 }
@@ -99,7 +99,7 @@ HOST_EXPORT void __kmpc_free_shared(void *memory, size_t size)
 
 static struct span span_of_team(uint64_t count)
 {
-	const struct region *region = &this_region;
+	const struct region *region = region_current();
 
 	return span_split((struct span){ 0, count }, region->team, region_teams(region));
 }
@@ -139,7 +139,7 @@ static void loop_share(loop_body_fn *body, void *data, uint64_t count)
 /* Each thread has one span of the loop, so its turn comes when those before it have finished. */
 static void ordered(const struct ident *where, int gtid)
 {
-	const struct region *region = &this_region;
+	const struct region *region = region_current();
 	atomic_uint *done = region->loops_done;
 	int thread = libomp.get_thread_num();
 
@@ -156,7 +156,7 @@ static void ordered(const struct ident *where, int gtid)
 
 static void end_ordered(const struct ident *where, int gtid)
 {
-	if (!this_region.in_static_loop)
+	if (!region_current()->in_static_loop)
 		libomp.end_ordered(where, gtid);
 }
 

@@ -36,7 +36,7 @@ void *gate_for(void *function)
 /* Asking for a gtid would register a new thread with libomp, so rule those out first. */
 bool gate_is_shut(void)
 {
-	return this_region.dormant && libomp.get_thread_num() != 0 &&
+	return region_current()->dormant && libomp.get_thread_num() != 0 &&
 	       libomp.global_thread_num(no_position) <= device_defaults.helpers;
 }
 
@@ -45,8 +45,8 @@ static void forwarded_run(void *data)
 	struct forwarded *call = data;
 
 	if (call->lend) {
-		this_region = *call->lend;
-		this_region.lent = false;
+		thread_regions.joined = *call->lend;
+		thread_regions.joined.lent = false;
 	}
 	call->result = call_words(call->function, call->words, call->count);
 }
@@ -65,7 +65,7 @@ static void region_lend(struct region *region)
 void *gate_call(void *function, void *const *words, size_t count)
 {
 	struct forwarded call = { .function = function, .words = words, .count = count };
-	struct region *region = &this_region;
+	struct region *region = region_current();
 
 	if (!gate_is_shut())
 		return call_words(function, words, count);
@@ -81,7 +81,24 @@ void *gate_call(void *function, void *const *words, size_t count)
 
 static void borrowed_region_end(void)
 {
-	region_end(&this_region, &(struct region){ 0 });
+	struct region *region = region_current();
+
+	if (!region->dormant)
+		region_close(region);
+}
+
+static void borrowed_region_run(void)
+{
+	const struct region *region = region_current();
+
+	kernel_call(region->kernel, region->launch);
+	borrowed_region_end();
+}
+
+void gate_hand_over(void)
+{
+	gate_call(borrowed_region_run, NULL, 0);
+	region_current()->lent = false;
 }
 
 void gate_reclaim(void)

@@ -26,6 +26,8 @@ void *gate_for(void *function);
 bool gate_is_shut(void);
 /* Call through the gate. */
 void *gate_call(void *function, void *const *words, size_t count);
+/* Behind a shut gate, have the partner run the region's kernel from start to finish. */
+void gate_hand_over(void);
 /* Finish this thread's region where it was lent. */
 void gate_reclaim(void);
 

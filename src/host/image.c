@@ -20,7 +20,7 @@ int __cxa_atexit(void (*function)(void *), void *data, void *object);
 /* On libc's list an image's destructors would run before host destructors that still offload. */
 static int exit_handler_add(void (*function)(void *), void *data, void *object)
 {
-	struct offramp_image *image = this_region.image;
+	struct offramp_image *image = region_current()->image;
 	struct exit_handler *handler;
 
 	if (!image)
@@ -138,16 +138,16 @@ int host_image_start(struct offramp_image *image, const struct offramp_indirect 
 	void **array = (void **)(image->object.base + hooks->array);
 	char *argv[] = { NULL };
 	void *const args[] = { NULL, (void *)argv, (void *)environ };
-	struct region outer;
+	struct region region = { .image = image };
+	struct region_scope scope = region_begin(&region);
 
 	(void)functions; /* the core translates them */
 	(void)count;
-	region_begin(&this_region, &outer, (struct region){ .image = image });
 	if (hooks->function)
 		call_words(image->object.base + hooks->function, args, 3);
 	for (size_t i = 0; i < hooks->array_bytes / sizeof(*array); i++)
 		call_words(array[i], args, 3);
-	region_end(&this_region, &outer);
+	region_end(&region, scope);
 	return 0;
 }
 
@@ -155,16 +155,16 @@ int host_image_stop(struct offramp_image *image)
 {
 	const struct patch_hooks *hooks = &image->object.patch.fini;
 	void **array = (void **)(image->object.base + hooks->array);
-	struct region outer;
+	struct region region = { .image = image };
+	struct region_scope scope = region_begin(&region);
 
-	region_begin(&this_region, &outer, (struct region){ .image = image });
 	exit_handlers_run(image);
 	for (size_t i = hooks->array_bytes / sizeof(*array); i--;)
 		call_words(array[i], NULL, 0);
 	if (hooks->function)
 		call_words(image->object.base + hooks->function, NULL, 0);
 	exit_handlers_run(image);
-	region_end(&this_region, &outer);
+	region_end(&region, scope);
 	return 0;
 }
 

@@ -37,6 +37,7 @@ typedef void static_init_fn(const struct ident *where, int gtid, int schedule, i
 	X(__kmpc_, for_static_init_4u, static_init_fn, )                             \
 	X(__kmpc_, for_static_init_8, static_init_fn, )                              \
 	X(__kmpc_, for_static_init_8u, static_init_fn, )                             \
+	X(__kmpc_, for_static_fini, void, (const struct ident *, int))               \
 	X(kmp_, get_stacksize_s, size_t, (void))                                     \
 	X(omp_, get_num_procs, int, (void))                                          \
 	X(omp_, get_thread_num, int, (void))                                         \

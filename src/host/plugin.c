@@ -97,28 +97,21 @@ static bool host_memory_accessible(struct offramp_device *device, const void *ho
 	return true;
 }
 
-static void kernel_call_as_partner(void)
-{
-	struct region *region = &this_region;
-
-	kernel_call(region->kernel, region->launch);
-	region_end(region, &(struct region){ 0 });
-}
-
 __attribute__((noinline)) static void kernel_call_in_region(struct offramp_kernel *kernel,
 							    const struct offramp_launch *launch)
 {
-	struct region *region = &this_region, outer;
+	struct region_scope scope;
+	struct region region;
 
-	region_begin(region, &outer,
-		     (struct region){ .image = kernel->image, .kernel = kernel, .launch = launch });
-	if (atomic_load_explicit(&kernel->needs_partner, memory_order_relaxed) && gate_is_shut()) {
-		gate_call(kernel_call_as_partner, NULL, 0);
-		region->lent = false;
-	} else {
+	region_init(&region, kernel->image);
+	region.kernel = kernel;
+	region.launch = launch;
+	scope = region_begin(&region);
+	if (atomic_load_explicit(&kernel->needs_partner, memory_order_relaxed) && gate_is_shut())
+		gate_hand_over();
+	else
 		kernel_call(kernel, launch);
-	}
-	region_end(region, &outer);
+	region_end(&region, scope);
 }
 
 static int host_launch(struct offramp_stream *stream, struct offramp_kernel *kernel,

@@ -5,7 +5,7 @@
 #define TASK_TIED 1
 #define TASK_BYTES 40 /* of kmp_task_t */
 
-_Thread_local struct region this_region;
+_Thread_local struct thread_regions thread_regions;
 
 /* How many threads the host's teams around the launcher have in all. */
 static int launcher_width(const struct region *region)
@@ -68,15 +68,13 @@ void region_reset_controls(const struct region *region)
  */
 static void region_open_team(struct region *region, int gtid)
 {
-	const void *launcher = task_identity(gtid);
-
-	libomp.serialized_parallel(no_position, gtid);
 	region->stand_in_task = NULL;
-	if (task_identity(gtid) == launcher) {
+	if (libomp.get_num_threads() == 1 && libomp.get_level() > 0) {
 		region->stand_in_task =
 			libomp.omp_task_alloc(no_position, gtid, TASK_TIED, TASK_BYTES, 0, NULL);
 		libomp.omp_task_begin_if0(no_position, gtid, region->stand_in_task);
 	}
+	libomp.serialized_parallel(no_position, gtid);
 	region->initial_task = task_identity(gtid);
 	region->base_level = libomp.get_level();
 	region->base_active_level = libomp.get_active_level();
@@ -88,7 +86,7 @@ void region_wake(struct region *region)
 	int thread_limit = libomp.get_thread_limit();
 
 	region->dormant = false;
-	region->outer_device = libomp.get_default_device();
+	region->loops_done = NULL;
 	region->outer_allocator = libomp.get_default_allocator();
 	region_open_team(region, gtid);
 	if (!region->threads)
@@ -101,12 +99,11 @@ void region_close(struct region *region)
 {
 	int gtid = libomp.global_thread_num(no_position);
 
-	if (region->stand_in_task)
-		libomp.omp_task_complete_if0(no_position, gtid, region->stand_in_task);
 	/* A team of one runs its tasks as they are made, and waits here for detached ones. */
 	libomp.end_serialized_parallel(no_position, gtid);
-	/* If the launcher was in a team of one already, libomp restores all but these two. */
-	libomp.set_default_device(region->outer_device);
+	if (region->stand_in_task)
+		libomp.omp_task_complete_if0(no_position, gtid, region->stand_in_task);
+	/* libomp keeps this one for the thread and not for the task. */
 	libomp.set_default_allocator(region->outer_allocator);
 	if (region->group_memory)
 		host_core->free(region->group_memory, group_memory_size(region),

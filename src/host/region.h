@@ -16,6 +16,7 @@
 #include "libomp.h"
 
 #include <limits.h>
+#include <string.h>
 
 /*
  * Each thread has a copy: the members of a team copy their primary's. All zero, on a thread that
@@ -33,13 +34,13 @@ struct region {
 	int helpers; /* how many may be lending regions, if this one is lent */
 	int team, teams; /* `teams` is 0 outside a teams construct */
 	int asked_threads, asked_teams; /* by the clauses of the construct that comes next */
-
-	/* The rest is set on waking. A league sets the first three beforehand. */
+	/* Waking sets these three, unless a league has. */
 	int threads; /* the default size of a team */
 	int thread_limit;
 	int room; /* the largest team that this thread may start */
+
+	/* The rest has no value while the region is dormant. */
 	int base_level, base_active_level; /* libomp's levels at the region's level 0 */
-	int outer_device;
 	uintptr_t outer_allocator;
 	const void *initial_task; /* as task_identity() gives it */
 	void *stand_in_task; /* if libomp made no implicit one */
@@ -47,9 +48,18 @@ struct region {
 	atomic_uint *loops_done; /* by each member of the innermost team of several */
 };
 
+struct region_scope {
+	struct region **begun, *outer;
+};
+
+struct thread_regions {
+	struct region *begun; /* innermost, on this thread's stack */
+	struct region joined; /* as a member of another thread's team, or as its partner */
+};
+
 #pragma GCC visibility push(hidden)
 
-extern _Thread_local struct region this_region;
+extern _Thread_local struct thread_regions thread_regions;
 
 void region_wake(struct region *region);
 void region_close(struct region *region);
@@ -58,31 +68,50 @@ void region_reset_controls(const struct region *region);
 
 #pragma GCC visibility pop
 
+static inline struct region *region_current(void)
+{
+	struct region *begun = thread_regions.begun;
+
+	return begun ? begun : &thread_regions.joined;
+}
+
 static inline struct region *region_awake(void)
 {
-	struct region *region = &this_region;
+	struct region *region = region_current();
 
 	if (region->dormant)
 		region_wake(region);
 	return region;
 }
 
-/* Make `fresh` this thread's region until region_end(). */
-static inline void region_begin(struct region *region, struct region *outer, struct region fresh)
+/* Clearing all of it would double the cost of a launch. */
+static inline void region_init(struct region *region, struct offramp_image *image)
 {
-	*outer = *region;
-	*region = fresh;
+	memset(region, 0, offsetof(struct region, base_level));
+	region->image = image;
+}
+
+/* Make a region this thread's until region_end(). */
+static inline struct region_scope region_begin(struct region *region)
+{
+	struct region_scope scope = { .begun = &thread_regions.begun };
+
+	/* Keep the address in a register: compilers would ask the loader for it again. */
+	__asm__("" : "+r"(scope.begun));
+	scope.outer = *scope.begun;
+	*scope.begun = region;
 	region->dormant = true;
+	return scope;
 }
 
 /* Returns once the region's tasks are complete. */
-static inline void region_end(struct region *region, const struct region *outer)
+static inline void region_end(struct region *region, struct region_scope scope)
 {
 	if (!region->dormant)
 		region_close(region);
 	else if (region->lent)
 		gate_reclaim();
-	*region = *outer;
+	*scope.begun = scope.outer;
 }
 
 /* The tighter of two limits, where 0 stands for none. */

@@ -13,44 +13,44 @@ static int get_num_devices(void)
 
 static int get_device_num(void)
 {
-	const struct offramp_image *image = this_region.image;
+	const struct offramp_image *image = region_current()->image;
 
 	return image ? image->device->number : get_num_devices();
 }
 
 static int is_initial_device(void)
 {
-	return !this_region.image;
+	return !region_current()->image;
 }
 
 static int get_team_num(void)
 {
-	return this_region.team;
+	return region_current()->team;
 }
 
 static int get_num_teams(void)
 {
-	return region_teams(&this_region);
+	return region_teams(region_current());
 }
 
 static int get_thread_num(void)
 {
-	return this_region.dormant ? 0 : libomp.get_thread_num();
+	return region_current()->dormant ? 0 : libomp.get_thread_num();
 }
 
 static int get_num_threads(void)
 {
-	return this_region.dormant ? 1 : libomp.get_num_threads();
+	return region_current()->dormant ? 1 : libomp.get_num_threads();
 }
 
 static int get_level(void)
 {
-	return region_level(&this_region);
+	return region_level(region_current());
 }
 
 static int get_active_level(void)
 {
-	const struct region *region = &this_region;
+	const struct region *region = region_current();
 
 	return region->dormant ? 0 : libomp.get_active_level() - region->base_active_level;
 }
@@ -62,7 +62,7 @@ static int in_parallel(void)
 
 static int ancestor_ask(int level, int (*question)(int level), int alone)
 {
-	const struct region *region = &this_region;
+	const struct region *region = region_current();
 
 	if (level < 0 || level > region_level(region))
 		return -1;
@@ -82,7 +82,7 @@ static int get_team_size(int level)
 /* To libomp the initial task may be an explicit one: see region_open_team(). */
 static bool in_initial_task(void)
 {
-	const struct region *region = &this_region;
+	const struct region *region = region_current();
 
 	return region->dormant ||
 	       region->initial_task == task_identity(libomp.global_thread_num(no_position));
@@ -130,14 +130,14 @@ static void set_nested(int nested)
 
 static int get_max_teams(void)
 {
-	const struct offramp_image *image = this_region.image;
+	const struct offramp_image *image = region_current()->image;
 
 	return image ? device_teams(image->device) : 0;
 }
 
 static void set_num_teams(int teams)
 {
-	const struct offramp_image *image = this_region.image;
+	const struct offramp_image *image = region_current()->image;
 
 	if (image && teams > 0)
 		atomic_store_explicit(&image->device->teams, teams, memory_order_relaxed);
@@ -145,14 +145,14 @@ static void set_num_teams(int teams)
 
 static int get_teams_thread_limit(void)
 {
-	const struct offramp_image *image = this_region.image;
+	const struct offramp_image *image = region_current()->image;
 
 	return image ? device_team_threads(image->device) : 0;
 }
 
 static void set_teams_thread_limit(int threads)
 {
-	const struct offramp_image *image = this_region.image;
+	const struct offramp_image *image = region_current()->image;
 
 	if (image && threads > 0)
 		atomic_store_explicit(&image->device->team_threads, threads, memory_order_relaxed);
@@ -219,7 +219,7 @@ static void *group_memory(void)
 
 static void *function_translate(void *host_function)
 {
-	const struct offramp_image *image = this_region.image;
+	const struct offramp_image *image = region_current()->image;
 
 	return image ? host_core->function_translate(image->device->number, host_function) :
 		       host_function;

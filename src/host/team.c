@@ -34,7 +34,7 @@ static void outlined_call(const struct outlined *body, int gtid, int thread)
 /* The copy stays behind, for the tasks that the member runs in the team's last barrier. */
 static void member_main(const int *gtid, const int *thread, const struct group *team)
 {
-	this_region = team->region;
+	*region_current() = team->region;
 	outlined_call(team->body, *gtid, *thread);
 }
 
@@ -88,14 +88,14 @@ static void lane_run(struct region *region, const struct outlined *body, int lan
 
 static void lane_main(const int *gtid, const int *lane, const struct group *league)
 {
-	struct region *region = &this_region, outer;
+	struct region region = league->region;
+	struct region_scope scope = region_begin(&region);
 	int lanes = libomp.get_num_threads();
 
 	(void)gtid;
-	region_begin(region, &outer, league->region);
-	region_wake(region);
-	lane_run(region, league->body, *lane, lanes);
-	region_end(region, &outer);
+	region_wake(&region);
+	lane_run(&region, league->body, *lane, lanes);
+	region_end(&region, scope);
 }
 
 /* Turn a kernel's region into that of each of its teams. Returns the number of lanes. */

@@ -166,6 +166,26 @@ static int scenario_run(int index, int device, int *late)
 	*late = 1;
 	return line;
 }
+
+static void *event_fulfil(void *event)
+{
+	usleep(2000);
+	omp_fulfill_event((omp_event_handle_t)event);
+	return NULL;
+}
+
+static pthread_t detached_task_start(int *late)
+{
+	omp_event_handle_t event = (omp_event_handle_t)0;
+	pthread_t thread = 0;
+
+#pragma omp task detach(event) depend(out : *late)
+	*late = 1;
+#pragma omp task depend(inout : *late)
+	*late += 1;
+	pthread_create(&thread, NULL, event_fulfil, (void *)event);
+	return thread;
+}
 #pragma omp end declare target
 
 static bool deferred;
@@ -188,6 +208,16 @@ static int scenario_launch(int index, int device)
 	return line;
 }
 
+static void detached_task_launch(void)
+{
+	pthread_t thread = 0;
+	int late = 0;
+
+#pragma omp target map(tofrom : late, thread)
+	thread = detached_task_start(&late);
+	CHECK(late == 2 && !pthread_join(thread, NULL));
+}
+
 static void launch_all(void)
 {
 	int thread = omp_get_thread_num(), level = omp_get_level(), chunk;
@@ -199,6 +229,7 @@ static void launch_all(void)
 	omp_set_default_allocator(omp_large_cap_mem_alloc);
 	for (int index = 0; scenario_launch(index, (thread + index) % 4) == 0;)
 		index++;
+	detached_task_launch();
 	omp_get_schedule(&kind, &chunk);
 	CHECK(kind == omp_sched_guided && chunk == 7 && !omp_get_dynamic());
 	CHECK(omp_get_max_threads() == threads && omp_get_max_active_levels() == levels);
