@@ -34,9 +34,10 @@ JOBS = {name: [Job("regions", [name], SIDES)] for name in report.WORKLOADS} | {
     ],
     "startup": [Job("startup", ["startup"], SIDES)],
     # A process for each size, so that neither finds memory that the other has warmed.
-    "deep_copy": [Job("regions", ["deep_copy"], [OFFRAMP], [n]) for n in report.DEEP_COPY_ROWS],
+    "deep_copy": [Job("regions", ["deep_copy"], [OFFRAMP], [n], max_rounds=3) for n in report.DEEP_COPY_ROWS],
     "footprint": [
-        Job("regions", ["footprint"], [*SIDES, JEMALLOC], [report.FOOTPRINT_ENTRIES], max_rounds=1)
+        Job("regions", [name], sides, [report.FOOTPRINT_ENTRIES], max_rounds=1)
+        for name, sides in zip(report.FOOTPRINTS, ([*SIDES, JEMALLOC], [OFFRAMP, JEMALLOC]))
     ],
     "table": [Job("table", report.OPERATIONS, [OFFRAMP], time_share=0.3, max_rounds=3)],
 }

@@ -2,6 +2,7 @@
 """Build the benchmark programs, run them on each library in turn and gather the samples."""
 
 import json
+import operator
 import re
 import statistics
 import subprocess
@@ -110,6 +111,11 @@ class Results:
 
     def rate(self, side: str, benchmark: str, argument: int) -> float:
         return statistics.median(self.samples(side, benchmark, argument, "items_per_second"))
+
+    def speed_up(self, side: str, benchmark: str) -> float:
+        """From one thread to two. Each round has its own, since the machine drifts between them."""
+        one, two = (self.samples(side, benchmark, count, "items_per_second") for count in (1, 2))
+        return statistics.median(map(operator.truediv, two, one))
 
     def ratio(self, benchmark: str, argument: int) -> float:
         """Offramp's rate to that of the faster LLVM."""

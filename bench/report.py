@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Turn results into Markdown tables, and hold them against the project's targets."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,7 @@ TARGETS: dict[str, tuple[float, ...]] = {
 }
 WORKLOADS = (*TARGETS, "data", "resize", "walkers", "teams")
 TRANSFERS = ("memcpy", "map_to", "map_tofrom")
+FOOTPRINTS = ("objects", "sections")
 OPERATIONS = ("lookup_first", "lookup_interior", "lookup_cached", "insert", "remove")
 # Each is a method of Report, and a marked place in docs/performance.md.
 SECTIONS = ("throughput", "scaling", "transfers", "startup", "deep_copy", "footprint", "table")
@@ -107,10 +109,10 @@ class Report:
         return markdown(["Thousand steps/s", "Threads", *SIDES, "Ratio", "Target"], rows)
 
     def scaling(self) -> str:
-        rows, rate = [], self.results.rate
+        rows = []
         for name in WORKLOADS:
             if {1, 2} <= set(self.results.arguments(name)):
-                gains = [rate(side, name, 2) / rate(side, name, 1) for side in SIDES]
+                gains = [self.results.speed_up(side, name) for side in SIDES]
                 target = self.target(f"{name} speed-up", gains[0], TARGETS.get(name, [0])[-1])
                 rows.append([name, *(f"{gain:.2f}" for gain in gains), target])
         return markdown(["Speed-up, 1 to 2 threads", *SIDES, "Target"], rows)
@@ -158,14 +160,12 @@ class Report:
 
     def footprint(self) -> str:
         rows = []
-        for side in (OFFRAMP, JEMALLOC, *PEERS):
-            if self.results.arguments("footprint", side):
-                sizes = self.results.samples(
-                    side, "footprint", FOOTPRINT_ENTRIES, "bytes_per_entry"
-                )
+        for side, name in itertools.product((OFFRAMP, JEMALLOC, *PEERS), FOOTPRINTS):
+            if self.results.arguments(name, side):
+                sizes = self.results.samples(side, name, FOOTPRINT_ENTRIES, "bytes_per_entry")
                 size, most = statistics.median(sizes), 0 if side in PEERS else 256
-                target = self.target(f"bytes per entry ({side})", size, most=most)
-                rows.append([side, figure(sizes), target])
+                target = self.target(f"bytes for {name} ({side})", size, most=most)
+                rows.append([f"{side}: {name}", figure(sizes), target])
         return markdown([f"{FOOTPRINT_ENTRIES:,} live entries", "Bytes each", "Target"], rows)
 
     def table(self) -> str:

@@ -63,7 +63,7 @@ def test_other_benchmarks_are_right_on_offramp() -> None:
     for job in (
         measure.Job("regions", report.WORKLOADS, [], [16]),
         measure.Job("regions", report.TRANSFERS, [], [1]),
-        measure.Job("regions", ["deep_copy", "footprint"], [], [10_000]),
+        measure.Job("regions", ["deep_copy", *report.FOOTPRINTS], [], [10_000]),
         measure.Job("table", report.OPERATIONS, [], [10, 10_000]),
     ):
         measure.run(BUILD, job, side, INSTANT, results)

@@ -10,7 +10,7 @@
 #define PIECE_BYTES 64
 
 static const char claim[] = "each copy carries the latest value";
-static long *array;
+static long *array, *second;
 static size_t length;
 
 static void array_setup(const struct cbench *bench)
@@ -44,8 +44,6 @@ static long copy_tofrom(size_t at)
 	data[at] = -data[at];
 	return -data[at];
 }
-
-static long *second;
 
 static long copy_plain(size_t at)
 {
@@ -91,28 +89,51 @@ static void memcpy_run(struct cbench *bench)
 /*
  * The growth of the resident set for each mapping, less the device's copy of the data. Memory that
  * the process freed earlier would hide some, so the figure is right only as a process's first run.
+ *
+ * A section's base address lies outside it, and OpenMP has the runtime remember that too.
  */
-static void footprint_run(struct cbench *bench)
+static void footprint_measure(struct cbench *bench, bool sections)
 {
 	int64_t count = cbench_argument(bench), present = 0;
-	char *pieces = lines_alloc(count * PIECE_BYTES);
+	char *pieces = lines_alloc(count * PIECE_BYTES), *end = pieces + count * PIECE_BYTES;
 	double before = status_bytes("VmRSS");
 
 	cbench_start(bench);
-	for (int64_t i = 0; i < count; i++) {
-#pragma omp target enter data map(to : pieces[i * PIECE_BYTES : PIECE_BYTES])
+	for (char *piece = pieces; piece < end; piece += PIECE_BYTES) {
+		char *base = sections ? pieces : piece;
+
+#pragma omp target enter data map(to : base[piece - base : PIECE_BYTES])
 	}
 	cbench_stop(bench);
 	cbench_set_items(bench, count);
 	cbench_set_counter(bench, "bytes_per_entry",
 			   (status_bytes("VmRSS") - before) / (double)count - PIECE_BYTES);
-	for (int64_t i = 0; i < count; i++) {
-		present +=
-			omp_target_is_present(&pieces[i * PIECE_BYTES], omp_get_default_device());
-#pragma omp target exit data map(release : pieces[i * PIECE_BYTES : PIECE_BYTES])
+	for (char *piece = pieces; piece < end; piece += PIECE_BYTES) {
+		present += omp_target_is_present(piece, omp_get_default_device());
+#pragma omp target exit data map(release : piece[ : PIECE_BYTES])
 	}
 	cbench_check(bench, present == count, "every piece is present");
 	free(pieces);
+}
+
+static void objects_run(struct cbench *bench)
+{
+	footprint_measure(bench, false);
+}
+
+static void sections_run(struct cbench *bench)
+{
+	footprint_measure(bench, true);
+}
+
+static void footprint_register(const char *name, void (*run)(struct cbench *bench))
+{
+	cbench_register(&(struct cbench_spec){
+		.name = name,
+		.run = run,
+		.range = { "entries", 10000, 1000000, 100 },
+		.iterations = 1,
+	});
 }
 
 static void transfer_register(const char *name, void (*run)(struct cbench *bench))
@@ -128,12 +149,8 @@ static void transfer_register(const char *name, void (*run)(struct cbench *bench
 
 void bulk_register(void)
 {
-	cbench_register(&(struct cbench_spec){
-		.name = "footprint",
-		.run = footprint_run,
-		.range = { "entries", 10000, 1000000, 100 },
-		.iterations = 1,
-	});
+	footprint_register("objects", objects_run);
+	footprint_register("sections", sections_run);
 	transfer_register("memcpy", memcpy_run);
 	transfer_register("map_to", map_to_run);
 	transfer_register("map_tofrom", map_tofrom_run);
