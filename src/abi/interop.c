@@ -9,7 +9,8 @@
 #include "base/alloc.h"
 #include "base/thread.h"
 
-#define TYPE_TARGETSYNC 1 /* clang 19 numbers it 2; in both, lower means `target` alone */
+#define TYPE_TARGETSYNC 1
+#define TYPE_TARGETSYNC_INIT 2 /* __tgt_interop_init() counts the types from 1 */
 #define CONTEXT_IMPLICIT 0x1U
 
 struct interop_context {
@@ -109,7 +110,7 @@ EXPORT struct interop *__tgt_interop_get(const struct ident *ident, int32_t type
 					 const struct dependence_pack *pack)
 {
 	struct environment *environment = construct_environment(ident, device);
-	bool targetsync = type >= TYPE_TARGETSYNC;
+	bool targetsync = type == TYPE_TARGETSYNC;
 	struct interop **place;
 
 	(void)preference_count;
@@ -187,7 +188,8 @@ EXPORT int ompx_interop_add_completion_callback(struct interop *interop,
 EXPORT void __tgt_interop_init(const struct ident *ident, int32_t thread, struct interop **interop,
 			       int32_t type, int32_t device, int32_t count, struct dependence *list)
 {
-	*interop = __tgt_interop_get(ident, type, device, 0, NULL, CONTEXT_AND_PACK);
+	*interop = __tgt_interop_get(ident, type == TYPE_TARGETSYNC_INIT ? TYPE_TARGETSYNC : 0,
+				     device, 0, NULL, CONTEXT_AND_PACK);
 }
 
 EXPORT void __tgt_interop_use(const struct ident *ident, int32_t thread, struct interop **interop,

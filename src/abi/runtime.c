@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "abi/services.h"
-#include "base/alloc.h"
 #include "base/libomp.h"
 #include "base/message.h"
 #include "base/rcu.h"
@@ -26,8 +25,9 @@ static enum {
 	POLICY_DISABLED
 } policy;
 static pthread_once_t start_once = PTHREAD_ONCE_INIT;
-static atomic_bool observing, warned;
-static char *_Atomic refusal; /* why the first library that found no device did not */
+static atomic_bool observing, refused, warned;
+static char refusal[1024]; /* why the first library that found no device did not */
+static pthread_mutex_t refusal_lock = PTHREAD_MUTEX_INITIALIZER;
 
 #define LIBOMP_FIND(field, name) (found.field = (__typeof__(found.field))libomp_symbol(name))
 
@@ -78,6 +78,7 @@ static void fork_child(void)
 	devices_fork_finish();
 	registry_fork_child();
 	environments_forked();
+	plans_forked();
 	plugins_forked();
 	if (atomic_load_explicit(&observing, memory_order_relaxed))
 		observe_forked();
@@ -130,18 +131,18 @@ bool offload_disabled(void)
 
 void offload_refused(void)
 {
-	char *none = NULL, *reason = mem_strdup(failure_reason());
-
-	/* The release pairs with the acquire in refusal_reason(). */
-	if (!atomic_compare_exchange_strong_explicit(&refusal, &none, reason, memory_order_release,
-						     memory_order_relaxed))
-		mem_free(reason);
+	pthread_mutex_lock(&refusal_lock);
+	if (!atomic_load_explicit(&refused, memory_order_relaxed))
+		(void)snprintf(refusal, sizeof(refusal), "%s", failure_reason());
+	/* Pairs with the acquire in refusal_reason(). */
+	atomic_store_explicit(&refused, true, memory_order_release);
+	pthread_mutex_unlock(&refusal_lock);
 }
 
 static const char *refusal_reason(void)
 {
 	/* Pairs with the release in offload_refused(). */
-	return atomic_load_explicit(&refusal, memory_order_acquire);
+	return atomic_load_explicit(&refused, memory_order_acquire) ? refusal : NULL;
 }
 
 /* Of threads that fail together, one speaks and the others wait for the end. */

@@ -27,7 +27,9 @@ const struct libomp *libomp_resolve(void);
 static HOT_INLINE const struct libomp *libomp_get(void)
 {
 	/* Pairs with the release in libomp_resolve(). */
-	return atomic_load_explicit(&libomp_functions, memory_order_acquire) ?: libomp_resolve();
+	const struct libomp *libomp = atomic_load_explicit(&libomp_functions, memory_order_acquire);
+
+	return likely(libomp) ? libomp : libomp_resolve();
 }
 
 /* Harmless to repeat. */

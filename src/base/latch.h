@@ -33,6 +33,13 @@ static inline bool latch_try(struct latch *latch, uint32_t share)
 						       memory_order_acquire, memory_order_relaxed);
 }
 
+/* In the child of a fork(), where the holders are gone. Returns whether there were any. */
+static inline bool latch_reset(struct latch *latch)
+{
+	return atomic_load_explicit(&latch->word, memory_order_relaxed) &&
+	       atomic_exchange_explicit(&latch->word, 0, memory_order_relaxed);
+}
+
 static inline void latch_enter(struct latch *latch, uint32_t share)
 {
 	if (unlikely(!latch_try(latch, share)))

@@ -100,7 +100,7 @@ static int pointee_add(struct plan *plan, const struct clause *clause, int32_t c
 }
 
 /* The compiler puts it after the item that it points at, or after that item's members. */
-static HOT_INLINE void attach_add(struct plan *plan, const struct clause *clause, int32_t cover)
+static void attach_add(struct plan *plan, const struct clause *clause, int32_t cover)
 {
 	int32_t pointee = (int32_t)plan->items.count - 1;
 
@@ -235,8 +235,8 @@ static mapper_fn *argument_mapper(const struct arguments *arguments, uint32_t i,
 }
 
 /* The word starts as the host's base address, and later has the item's delta added. */
-static HOT_INLINE void word_add(struct plan *plan, uint32_t argument, uint32_t type, int32_t item,
-				uintptr_t base)
+static void word_add(struct plan *plan, uint32_t argument, uint32_t type, int32_t item,
+		     uintptr_t base)
 {
 	int32_t word = (int32_t)argument;
 
@@ -261,8 +261,8 @@ static int mapped_argument_add(struct plan *plan, const struct clause *clause, m
 	return err ?: mapper_expand(plan, clause, mapper, item);
 }
 
-static NOINLINE int argument_add(struct plan *plan, const struct arguments *arguments, uint32_t i,
-				 struct parent *parent)
+static int argument_add(struct plan *plan, const struct arguments *arguments, uint32_t i,
+			struct parent *parent)
 {
 	uint64_t type = (uint64_t)arguments->types[i];
 	uint32_t member_of = (uint32_t)(type >> MAP_MEMBER_SHIFT);
@@ -304,61 +304,114 @@ static NOINLINE int argument_add(struct plan *plan, const struct arguments *argu
 	}
 	if (!err)
 		word_add(plan, i, clause.type, item, base);
-	return err							 ?:
-		       vector_reserve(plan->items, arguments->count - i) ?:
-		       vector_reserve(plan->links, arguments->count - i);
+	return err ?: vector_reserve(plan->items, arguments->count - i);
 }
 
-/* Whole objects, sections, attachments and scalars, which is most of what programs map. */
-static HOT_INLINE bool argument_add_plain(struct plan *plan, const struct arguments *arguments,
-					  uint32_t i, struct parent *parent)
+/*
+ * Whole objects, sections and scalars, which is most of what programs map, from argument `i` to the
+ * first that is none of those. Its index is returned. Attachments are left to links_resolve().
+ */
+static HOT_INLINE uint32_t arguments_add_plain(struct plan *plan, const struct arguments *list,
+					       uint32_t i, struct parent *parent, bool target)
 {
 	const uint64_t plain = MAP_TO | MAP_FROM | MAP_ALWAYS | MAP_DELETE | MAP_TARGET_PARAM |
 			       MAP_IMPLICIT | MAP_CLOSE | MAP_PRESENT | MAP_HOLD;
-	uint64_t type = (uint64_t)arguments->types[i];
-	struct clause clause = { (uintptr_t)arguments->bases[i], (uintptr_t)arguments->begins[i],
-				 arguments->sizes[i], (uint32_t)type, NULL };
-	int32_t item = -1;
+	const struct arguments arguments = *list;
+	struct item *item = plan->items.at + plan->items.count;
+	int32_t word = (int32_t)plan->arguments.count;
+	uint32_t types = 0, last = 0;
 
-	if (type == MAP_ATTACH && clause.size == sizeof(void *) && clause.base >= PAGE_BYTES &&
-	    clause.base < ADDRESS_LIMIT) {
-		if (plan_enters(plan))
-			attach_add(plan, &clause, parent->item);
-		return true;
+	for (; i < arguments.count; i++) {
+		uint64_t type = (uint64_t)arguments.types[i];
+		uintptr_t begin, size;
+
+		if (argument_attaches_plainly(plan, type)) {
+			plan->attaching = list;
+			continue;
+		}
+		if ((type | MAP_IMPLICIT) != (MAP_LITERAL | MAP_TARGET_PARAM | MAP_IMPLICIT)) {
+			begin = (uintptr_t)arguments.begins[i];
+			size = (uintptr_t)arguments.sizes[i];
+			if (unlikely((type & ~plain) || ((begin - 1) | size) >= ADDRESS_LIMIT / 2 ||
+				     (arguments.mappers && arguments.mappers[i])))
+				break;
+			type |= size ? 0 : ITEM_EMPTY;
+			types |= (uint32_t)type;
+			*item++ = (struct item){ begin,
+						 begin + size,
+						 (uintptr_t)arguments.bases[i],
+						 0,
+						 argument_name(&arguments, i),
+						 (uint32_t)type,
+						 CLAIM_ABSENT,
+						 target && (type & MAP_TARGET_PARAM) ? word : -1 };
+			last = i + 1;
+		}
+		if (target && (type & MAP_TARGET_PARAM))
+			plan->arguments.at[word++] = arguments.bases[i];
 	}
-	if ((type & ~(uint64_t)MAP_IMPLICIT) != (MAP_LITERAL | MAP_TARGET_PARAM)) {
-		if ((type & ~plain) || !clause.begin ||
-		    (clause.begin | (uint64_t)clause.size) >= ADDRESS_LIMIT / 2 ||
-		    (arguments->mappers && arguments->mappers[i]))
-			return false;
-		item = item_add(plan, clause.base, clause.begin, (size_t)clause.size, clause.type,
-				argument_name(arguments, i));
-		*parent = (struct parent){ i + 1, item, false };
-	}
-	word_add(plan, i, clause.type, item, clause.base);
-	return true;
+	plan->items.count = (uint32_t)(item - plan->items.at);
+	plan->arguments.count = (uint32_t)word;
+	plan->types |= types;
+	if (unlikely(i < arguments.count) && last)
+		*parent = (struct parent){ last, (int32_t)plan->items.count - 1, false };
+	return i;
 }
 
-int plan_add_arguments(struct plan *plan, const struct arguments *arguments)
+static NOINLINE int arguments_add_rest(struct plan *plan, const struct arguments *arguments,
+				       uint32_t i, struct parent *parent)
 {
-	struct parent parent = { .item = -1 };
-	uint32_t count = arguments->count;
-	int err;
+	while (i < arguments->count) {
+		int err = argument_add(plan, arguments, i, parent);
 
-	if (unlikely(count > ARGUMENT_LIMIT))
+		if (err)
+			return err;
+		i = arguments_add_plain(plan, arguments, i + 1, parent,
+					plan->scope.kind == SCOPE_TARGET);
+	}
+	return 0;
+}
+
+static COLD int arguments_make_room(struct plan *plan, uint32_t count)
+{
+	if (count > ARGUMENT_LIMIT)
 		return failure_set(-E2BIG, "a construct must have from 0 to %u arguments, not %d",
 				   ARGUMENT_LIMIT, (int32_t)count);
-	if (unlikely(!arguments->bases || !arguments->begins || !arguments->sizes ||
-		     !arguments->types) &&
-	    count)
-		return failure_set(-EINVAL, "the construct's argument lists are missing");
-	err = vector_reserve(plan->items, count)	 ?:
-		      vector_reserve(plan->links, count) ?:
-							   vector_reserve(plan->arguments, count);
+	return vector_reserve(plan->items, count + 1) ?: vector_reserve(plan->arguments, count + 1);
+}
 
-	plan->words = plan->scope.kind == SCOPE_TARGET ? plan->arguments.at : arguments->bases;
-	for (uint32_t i = 0; !err && i < count; i++)
-		if (unlikely(!argument_add_plain(plan, arguments, i, &parent)))
-			err = argument_add(plan, arguments, i, &parent);
-	return err;
+int plan_add_arguments(struct plan *plan, const struct arguments *arguments, bool word_first)
+{
+	struct parent parent = { .item = -1 };
+	uint32_t next, count = arguments->count;
+	int err;
+
+	if (unlikely(count && !(arguments->bases && arguments->begins && arguments->sizes &&
+				arguments->types)))
+		return failure_set(-EINVAL, "the construct's argument lists are missing");
+	if (unlikely(count > ARGUMENT_LIMIT || count >= plan->items.capacity ||
+		     count >= plan->arguments.capacity) &&
+	    (err = arguments_make_room(plan, count)))
+		return err;
+	if (plan->scope.kind == SCOPE_TARGET) {
+		plan->words = plan->arguments.at;
+		plan->words[0] = NULL;
+		plan->arguments.count = word_first;
+		next = arguments_add_plain(plan, arguments, 0, &parent, true);
+	} else {
+		plan->words = arguments->bases;
+		next = arguments_add_plain(plan, arguments, 0, &parent, false);
+	}
+	return likely(next == count) ? 0 : arguments_add_rest(plan, arguments, next, &parent);
+}
+
+int plan_add_attachment(struct plan *plan, uint32_t index)
+{
+	const struct arguments *arguments = plan->attaching;
+	struct clause clause = { (uintptr_t)arguments->bases[index],
+				 (uintptr_t)arguments->begins[index], arguments->sizes[index],
+				 MAP_ATTACH, argument_name(arguments, index) };
+	int32_t item;
+
+	return plan_add_clause(plan, &clause, -1, &item);
 }

@@ -25,13 +25,24 @@ struct clause {
 	const char *name;
 };
 
-/* Strided arguments are left out: see section.h. */
-int plan_add_arguments(struct plan *plan, const struct arguments *arguments);
+/*
+ * Strided arguments are left out: see section.h. So are plain attachments, which seldom turn out to
+ * matter. `word_first` puts a null word before a kernel's arguments.
+ */
+int plan_add_arguments(struct plan *plan, const struct arguments *arguments, bool word_first);
+/* Add the link of one of those attachments. */
+int plan_add_attachment(struct plan *plan, uint32_t index);
 /*
  * Add any clause but a literal. `cover` is an item that may hold the clause's pointer, or -1.
  * `item` gets the clause's own item, or -1 if it has none.
  */
 int plan_add_clause(struct plan *plan, const struct clause *clause, int32_t cover, int32_t *item);
+
+/* Under unified shared memory an attachment also decides whether `close` is honoured. */
+static inline bool argument_attaches_plainly(const struct plan *plan, uint64_t type)
+{
+	return type == MAP_ATTACH && !plan->shared_memory;
+}
 
 static inline const char *argument_name(const struct arguments *arguments, uint32_t index)
 {

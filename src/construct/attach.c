@@ -29,17 +29,19 @@ static bool item_created(const struct plan *plan, int32_t index)
 	return claim && (claim->flags & CLAIM_CREATED);
 }
 
-/* Most such pointers are locals that are not mapped, and one search rules out their neighbours. */
-static int link_resolve(struct plan *plan, struct link *link, struct range *gap)
+/* Most pointers are locals that are not mapped, and one search rules out their neighbours too. */
+static HOT_INLINE bool pointer_maybe_mapped(const struct plan *plan, uintptr_t pointer,
+					    struct range *gap)
 {
-	uintptr_t end = link->pointer + link->size;
-	int32_t container;
-	int err;
+	return (pointer < gap->begin || pointer >= gap->end) &&
+	       table_search(plan_table(plan), pointer, pointer + 1, gap);
+}
 
-	if ((gap->begin <= link->pointer && end <= gap->end) ||
-	    !table_search(plan_table(plan), link->pointer, end, gap))
-		return 0;
-	err = range_pin(plan, link->pointer, link->size, &container);
+static int link_resolve(struct plan *plan, struct link *link)
+{
+	int32_t container;
+	int err = range_pin(plan, link->pointer, link->size, &container);
+
 	if (!err && link->pointee < 0)
 		err = range_pin(plan, link->target, 0, &link->pointee);
 	if (!err)
@@ -49,12 +51,17 @@ static int link_resolve(struct plan *plan, struct link *link, struct range *gap)
 
 int links_resolve(struct plan *plan)
 {
+	const struct arguments *arguments = plan->attaching;
 	struct range gap = { 0, 0 };
 	int err = 0;
 
+	for (uint32_t i = 0; arguments && !err && i < arguments->count; i++)
+		if (argument_attaches_plainly(plan, (uint64_t)arguments->types[i]) &&
+		    pointer_maybe_mapped(plan, (uintptr_t)arguments->bases[i], &gap))
+			err = plan_add_attachment(plan, i);
 	for (uint32_t i = 0; !err && i < plan->links.count; i++)
 		if (plan->links.at[i].type & MAP_ATTACH)
-			err = link_resolve(plan, &plan->links.at[i], &gap);
+			err = link_resolve(plan, &plan->links.at[i]);
 	return err;
 }
 

@@ -8,7 +8,7 @@
 /* Whether any link can need a write. Clang 22's plain ATTACH mostly cannot. */
 static inline bool links_active(const struct plan *plan)
 {
-	return plan->links.count &&
+	return (plan->links.count || plan->attaching) &&
 	       ((plan->claim_flags & (CLAIM_CREATED | CLAIM_PENDING | CLAIM_LINKED)) ||
 		(plan->link_types & (MAP_PTR_AND_OBJ | MAP_ALWAYS)) ||
 		plan->environment->attach_always);

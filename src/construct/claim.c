@@ -10,7 +10,6 @@
 #include "base/rcu.h"
 #include "construct/fault.h"
 #include "construct/flight.h"
-#include "construct/storage.h"
 
 /* What an item wants of its entry. */
 struct request {
@@ -41,11 +40,9 @@ struct claim *claim_find(const struct plan *plan, const struct entry *entry)
 
 		return found < 0 ? NULL : &plan->claims.at[found];
 	}
-	if (plan->claim_filter & claim_filter_bit(entry))
-		plan_for_each_claim(plan, claim)
-			if (claim->entry == entry)
-				return claim;
-	return NULL;
+	if (!(plan->claim_filter & claim_filter_bit(entry)))
+		return NULL;
+	return claims_scan(plan->claims.at, plan->claims.count, entry);
 }
 
 /* Past a few claims, index them in a hash table that stays at most half full. */
@@ -75,8 +72,13 @@ static COLD int claims_make_room(struct plan *plan)
 static void claim_add(struct plan *plan, struct item *item, struct entry *entry, uint64_t share,
 		      uint32_t flags)
 {
-	claim_append(plan, item, entry, share,
-		     item->type & (ITEM_HOP | ITEM_LOOKUP) ? flags : flags | CLAIM_NAMED);
+	flags |= item->type & (ITEM_HOP | ITEM_LOOKUP) ? 0 : CLAIM_NAMED;
+	claim_init(&plan->claims.at[plan->claims.count], entry, share, flags, item->type,
+		   (uint32_t)(item - plan->items.at));
+	item->claim = (int32_t)plan->claims.count++;
+	item->delta = entry->delta;
+	plan->claim_filter |= claim_filter_bit(entry);
+	plan->claim_flags |= flags | entry_linked_flag(entry);
 	if (plan->index_mask)
 		*index_slot(plan, entry) = item->claim;
 }
@@ -98,9 +100,8 @@ static struct request request_of(const struct plan *plan, uint32_t index)
 	request.taken = request.owed =
 		kind == SCOPE_ENTER && (type & ITEM_HOP) ? SHARE_DYNAMIC : count;
 	request.first = PHASE_FILLING;
-	request.creates =
-		!(type & ITEM_EMPTY) && ((type & (MAP_PRESENT | ITEM_HOP)) != MAP_PRESENT ||
-					 environment_shares_memory(plan->environment));
+	request.creates = !(type & ITEM_EMPTY) &&
+			  ((type & (MAP_PRESENT | ITEM_HOP)) != MAP_PRESENT || plan->shared_memory);
 	return request;
 }
 
@@ -136,7 +137,8 @@ static int claim_extend(struct plan *plan, const struct request *request, struct
 	claim->types |= item->type;
 	claim->flags |= CLAIM_SEVERAL | (item->type & (ITEM_HOP | ITEM_LOOKUP) ? 0 : CLAIM_NAMED);
 	plan->claim_flags |= CLAIM_SEVERAL;
-	item->claim = plan->recent = (int32_t)(claim - plan->claims.at);
+	plan->recent = (uint32_t)(claim - plan->claims.at);
+	item->claim = (int32_t)plan->recent;
 	item->delta = claim->entry->delta;
 	return 0;
 }
@@ -338,25 +340,27 @@ static int pointer_take(struct plan *plan, struct request request)
 /* Members and mapper components mostly lie in the entry of an item just before them. */
 static struct claim *claim_nearby(const struct plan *plan, const struct item *item)
 {
-	int32_t candidates[] = { plan->recent, (int32_t)plan->claims.count - 1 };
+	uintptr_t end = size_max(item->end, item->begin + 1);
+	struct claim *recent, *last;
 
-	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++)
-		if (candidates[i] >= 0 &&
-		    entry_contains(plan->claims.at[candidates[i]].entry, item->begin,
-				   size_max(item->end, item->begin + 1)))
-			return &plan->claims.at[candidates[i]];
-	return NULL;
+	if (!plan->claims.count)
+		return NULL;
+	recent = &plan->claims.at[plan->recent];
+	last = &plan->claims.at[plan->claims.count - 1];
+	if (entry_contains(recent->entry, item->begin, end))
+		return recent;
+	return entry_contains(last->entry, item->begin, end) ? last : NULL;
 }
 
 static int item_absent(const struct plan *plan, const struct item *item)
 {
 	if ((item->type & (MAP_PRESENT | ITEM_HOP)) != MAP_PRESENT || !item->begin ||
-	    environment_shares_memory(plan->environment))
+	    plan->shared_memory)
 		return 0;
 	return fault_absent(item);
 }
 
-int item_claim_slow(struct plan *plan, uint32_t index)
+int item_claim(struct plan *plan, uint32_t index)
 {
 	struct request request = request_of(plan, index);
 	struct claim *claim;
@@ -385,5 +389,5 @@ int range_pin(struct plan *plan, uintptr_t begin, size_t size, int32_t *index)
 	if (err)
 		return err;
 	*index = item_add(plan, begin, begin, size, ITEM_LOOKUP | ITEM_PINNED, NULL);
-	return item_claim_slow(plan, (uint32_t)*index);
+	return item_claim(plan, (uint32_t)*index);
 }

@@ -11,10 +11,10 @@
 #ifndef OFFRAMP_CONSTRUCT_CLAIM_H
 #define OFFRAMP_CONSTRUCT_CLAIM_H
 
-#include "construct/plan.h"
+#include "construct/storage.h"
 
 /* Returns 0 also if the item is absent and may be. */
-int item_claim_slow(struct plan *plan, uint32_t index);
+int item_claim(struct plan *plan, uint32_t index);
 struct claim *claim_find(const struct plan *plan, const struct entry *entry);
 /* Add an item for a range that must not be created, and pin its entry if it is present. */
 int range_pin(struct plan *plan, uintptr_t begin, size_t size, int32_t *index);
@@ -24,48 +24,82 @@ static HOT_INLINE uint64_t claim_filter_bit(const struct entry *entry)
 	return UINT64_C(1) << (address_hash((uintptr_t)entry) >> 58);
 }
 
-/* There must be room. */
-static HOT_INLINE void claim_append(struct plan *plan, struct item *item, struct entry *entry,
-				    uint64_t share, uint32_t flags)
+static inline struct claim *claims_scan(struct claim *claims, uint32_t count,
+					const struct entry *entry)
 {
-	struct claim *claim = &plan->claims.at[plan->claims.count];
+	for (uint32_t i = 0; i < count; i++)
+		if (claims[i].entry == entry)
+			return &claims[i];
+	return NULL;
+}
 
+/* The run is set up only when there is something to copy. */
+static HOT_INLINE void claim_init(struct claim *claim, struct entry *entry, uint64_t share,
+				  uint32_t flags, uint32_t types, uint32_t item)
+{
 	claim->entry = entry;
 	claim->share = share;
 	claim->flags = flags;
-	claim->types = item->type;
-	claim->item = (int32_t)(item - plan->items.at);
-	item->claim = (int32_t)plan->claims.count++;
-	item->delta = entry->delta;
-	plan->claim_filter |= claim_filter_bit(entry);
-	plan->claim_flags |= flags;
-	if (unlikely(atomic_load_explicit(&entry->linked, memory_order_relaxed)))
-		plan->claim_flags |= CLAIM_LINKED;
+	claim->types = types;
+	claim->item = (int32_t)item;
+}
+
+static HOT_INLINE uint32_t entry_linked_flag(const struct entry *entry)
+{
+	return atomic_load_explicit(&entry->linked, memory_order_relaxed) * CLAIM_LINKED;
+}
+
+/* Join a live entry, or revive a dormant one as it is, with the caller's `share`. 0 if neither. */
+static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct item *item,
+					      struct entry *entry, uint64_t share)
+{
+	snapshot seen = state_read(&entry->state);
+
+	if (likely(!state_join(&entry->state, share, PHASE_LIVE, &seen)))
+		return CLAIM_NAMED;
+	if (share == SHARE_PIN || (item->type & MAP_PRESENT) || !storage_suits(plan, item, entry) ||
+	    !entry_has_base(entry, item->base) || !state_revive(&entry->state, share, &seen))
+		return 0;
+	storage_reset(plan, item, entry);
+	return CLAIM_NAMED | CLAIM_CREATED | CLAIM_ALONE;
 }
 
 /*
- * The common case is inline: a plain item at the start of a live entry that no earlier item named.
- * `taken` is the count to take with the pin, and `owed` the one to give back later.
+ * The common case, in one tight loop: plain items, each at the start of an entry of its own.
+ * Returns the index of the first other item. `taken` is the count to take now, `owed` the one to
+ * give back.
  */
-static HOT_INLINE int item_claim(struct plan *plan, uint32_t index, uint64_t taken, uint64_t owed)
+static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, uint64_t owed)
 {
-	const uint32_t special = MAP_HOLD | ITEM_MEMBER | ITEM_HOP | ITEM_LOOKUP;
-	struct item *item = &plan->items.at[index];
-	struct entry *entry;
-	snapshot seen;
+	const uint32_t special = MAP_HOLD | MAP_PRIVATE | ITEM_MEMBER | ITEM_HOP | ITEM_LOOKUP;
+	uint32_t i, count = (uint32_t)size_min(plan->items.count, plan->claim_room), all = 0;
+	struct hint_index *index = hints_index(&plan_table(plan)->hints);
+	struct claim *claim = plan->claims.at;
+	struct item *item = plan->items.at;
+	uint64_t filter = 0;
 
-	if (unlikely((item->type & special) || plan->claims.count >= plan->claim_room ||
-		     plan->index_mask))
-		return item_claim_slow(plan, index);
-	entry = hints_find(&plan_table(plan)->hints, item->begin);
-	if (unlikely(!entry || item->end > entry->node.end ||
-		     (plan->claim_filter & claim_filter_bit(entry))))
-		return item_claim_slow(plan, index);
-	seen = state_read(&entry->state);
-	if (unlikely(state_join(&entry->state, taken | SHARE_PIN, PHASE_LIVE, &seen)))
-		return item_claim_slow(plan, index);
-	claim_append(plan, item, entry, owed, CLAIM_NAMED);
-	return 0;
+	for (i = 0; i < count && likely(!(item->type & special)); i++, item++, claim++) {
+		struct entry *entry = hint_index_find(index, item->begin);
+		uint32_t flags;
+
+		if (unlikely(!entry || item->end > entry->node.end))
+			break;
+		if (unlikely(filter & claim_filter_bit(entry)) &&
+		    claims_scan(plan->claims.at, i, entry))
+			break;
+		flags = entry_take_plainly(plan, item, entry, taken | SHARE_PIN);
+		if (unlikely(!flags))
+			break;
+		claim_init(claim, entry, owed, flags, item->type, i);
+		item->claim = (int32_t)i;
+		item->delta = entry->delta;
+		filter |= claim_filter_bit(entry);
+		all |= flags | entry_linked_flag(entry);
+	}
+	plan->claims.count = i;
+	plan->claim_filter = filter;
+	plan->claim_flags = all;
+	return i;
 }
 
 #endif

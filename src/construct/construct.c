@@ -48,12 +48,9 @@ static HOT_INLINE int target_start(struct plan *plan, const struct construct *co
 	struct kernel kernel = { .handle = NULL };
 	int err;
 
-	if (construct->environment == ENVIRONMENT_FIRST) {
-		if ((err = vector_reserve(plan->arguments, 1)))
-			return err;
-		plan->arguments.at[plan->arguments.count++] = NULL;
-	}
-	if ((err = plan_add_arguments(plan, &construct->arguments)))
+	err = plan_add_arguments(plan, &construct->arguments,
+				 construct->environment == ENVIRONMENT_FIRST);
+	if (unlikely(err))
 		return err;
 	construct->launch->environment_arg = construct->environment == ENVIRONMENT_LAST ?
 						     (int32_t)plan->arguments.count - 1 :
@@ -103,7 +100,7 @@ static int update_start(struct plan *plan, const struct construct *construct)
 
 static NOINLINE int data_start(struct plan *plan, const struct construct *construct)
 {
-	int err = plan_add_arguments(plan, &construct->arguments);
+	int err = plan_add_arguments(plan, &construct->arguments, false);
 
 	if (err || construct->kind == SCOPE_ENTER)
 		return err ?: enter_start(plan);
@@ -186,5 +183,6 @@ bool construct_poll(struct plan *plan)
 
 int construct_finish(struct plan *plan)
 {
+	plan_adopt(plan);
 	return plan_finish(plan);
 }

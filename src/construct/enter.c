@@ -19,14 +19,14 @@
 #include "construct/transfer.h"
 
 /* Claim the unclaimed items whose type, under `mask`, is `wanted`. */
-static HOT_INLINE int items_claim(struct plan *plan, uint32_t mask, uint32_t wanted)
+static int items_claim(struct plan *plan, uint32_t mask, uint32_t wanted)
 {
 	int err = 0;
 
 	for (uint32_t i = 0; !err && i < plan->items.count; i++)
 		if ((plan->items.at[i].type & mask) == wanted &&
 		    plan->items.at[i].claim == CLAIM_ABSENT)
-			err = item_claim(plan, i, SHARE_DYNAMIC, SHARE_DYNAMIC);
+			err = item_claim(plan, i);
 	return err;
 }
 
@@ -35,7 +35,7 @@ static int item_claim_once(struct plan *plan, int32_t index)
 	if (index < 0 || plan->items.at[index].claim != CLAIM_ABSENT ||
 	    (plan->items.at[index].type & (MAP_PRIVATE | ITEM_EMPTY)))
 		return 0;
-	return item_claim_slow(plan, (uint32_t)index);
+	return item_claim(plan, (uint32_t)index);
 }
 
 static bool pointer_stays_on_host(const struct plan *plan, uintptr_t pointer)
@@ -67,18 +67,24 @@ static COLD int items_claim_close(struct plan *plan)
 }
 
 /* Empty items come last, since they may point into what a later argument creates. */
+static NOINLINE int items_claim_rest(struct plan *plan)
+{
+	int err = items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, 0);
+
+	if (!err && (plan->types & ITEM_EMPTY))
+		err = items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, ITEM_EMPTY);
+	return err;
+}
+
 int plan_claim(struct plan *plan)
 {
 	int err = 0;
 
-	if (unlikely(plan->types & MAP_CLOSE) && environment_shares_memory(plan->environment))
-		err = items_claim_close(plan);
-	err = err ?: items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, 0);
-	if (!err && (plan->types & ITEM_EMPTY))
-		err = items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, ITEM_EMPTY);
-	if (!err && links_active(plan))
-		err = links_resolve(plan);
-	return err;
+	if (unlikely(plan->shared_memory && (plan->types & MAP_CLOSE)))
+		err = items_claim_close(plan) ?: items_claim_rest(plan);
+	else if (items_claim_plain(plan, SHARE_DYNAMIC, SHARE_DYNAMIC) < plan->items.count)
+		err = items_claim_rest(plan);
+	return !err && links_active(plan) ? links_resolve(plan) : err;
 }
 
 void claims_publish(struct plan *plan, enum phase phase)
@@ -128,7 +134,7 @@ int plan_fill_slow(struct plan *plan)
 		notify_claims(plan);
 	if (plan->claim_flags & CLAIM_CREATED)
 		err = items_copy(plan, (struct selection){ MAP_TO, CLAIM_CREATED, 0, 0 });
-	if (!err && links_active(plan))
+	if (!err && plan->links.count && links_active(plan))
 		err = (pending ? claims_land(plan, PHASE_FILLED) : 0) ?: links_attach(plan);
 	if (!err && (pending || !plan->stream))
 		err = claims_land(plan, PHASE_LIVE);

@@ -17,9 +17,8 @@ void claims_publish(struct plan *plan, enum phase phase);
  */
 static HOT_INLINE int plan_fill(struct plan *plan)
 {
-	if (likely(!(plan->claim_flags & (CLAIM_CREATED | CLAIM_PENDING | CLAIM_LINKED)) &&
-		   !((plan->types | plan->link_types) & (MAP_ALWAYS | MAP_PTR_AND_OBJ)) &&
-		   !plan->environment->attach_always) &&
+	if (likely(!(plan->claim_flags & (CLAIM_CREATED | CLAIM_PENDING)) &&
+		   !(plan->types & MAP_ALWAYS) && !plan->links.count) &&
 	    !observe_active())
 		return 0;
 	return plan_fill_slow(plan);

@@ -18,8 +18,8 @@ int plan_pin(struct plan *plan)
 	uint64_t owed = plan->scope.kind == SCOPE_EXIT ? SHARE_DYNAMIC : 0;
 	int err = 0;
 
-	for (uint32_t i = 0; !err && i < plan->items.count; i++)
-		err = item_claim(plan, i, 0, owed);
+	for (uint32_t i = items_claim_plain(plan, 0, owed); !err && i < plan->items.count; i++)
+		err = item_claim(plan, i);
 	return err;
 }
 

@@ -96,8 +96,10 @@ static bool plan_try_get(struct plan *plan)
 void flight_put(struct plan *plan)
 {
 	/* Pairs with itself: the last one to leave sees that the others are done with the plan. */
-	if (atomic_fetch_sub_explicit(&plan->references, 1, memory_order_acq_rel) == 1)
+	if (atomic_fetch_sub_explicit(&plan->references, 1, memory_order_acq_rel) == 1) {
+		plan_adopt(plan);
 		plan_put(plan);
+	}
 }
 
 static void fill_complete(struct plan *plan, struct entry *entry)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Each thread keeps a few plans, with their arrays and streams, so a steady-state construct
- * allocates nothing. A deferred plan may end on another thread; the surplus goes to a shared stack,
- * which is only ever emptied whole and so has no ABA problem.
+ * allocates nothing. A deferred plan may end on another thread; the surplus, and the plans of
+ * threads that exit, go to a shared stack.
  */
 #include "construct/plan.h"
 
@@ -23,16 +23,50 @@ struct shelf {
 };
 
 static _Thread_local struct shelf own_shelf;
-static struct plan *_Atomic surplus CACHE_ALIGNED;
-static atomic_uint plans_made;
+static struct {
+	struct latch latch;
+	struct plan *first;
+	unsigned int made;
+} surplus CACHE_ALIGNED;
+
+/* The compiler would otherwise work the address out again for each use, with a call each time. */
+static HOT_INLINE struct shelf *shelf_own(void)
+{
+	struct shelf *shelf = &own_shelf;
+
+	__asm__("" : "+r"(shelf));
+	return shelf;
+}
 
 static void surplus_push(struct plan *plan)
 {
-	plan->next = atomic_load_explicit(&surplus, memory_order_relaxed);
-	/* The release pairs with the acquire in shelf_refill(). */
-	while (!atomic_compare_exchange_weak_explicit(&surplus, &plan->next, plan,
-						      memory_order_release, memory_order_relaxed))
-		continue;
+	latch_enter(&surplus.latch, LATCH_WRITER);
+	plan->next = surplus.first;
+	surplus.first = plan;
+	latch_leave(&surplus.latch, LATCH_WRITER);
+}
+
+static COLD struct plan *surplus_take(void)
+{
+	struct plan *plan;
+
+	latch_enter(&surplus.latch, LATCH_WRITER);
+	plan = surplus.first;
+	if (plan)
+		surplus.first = plan->next;
+	else if ((plan = mem_zalloc(sizeof(*plan))))
+		plan->deferrable = surplus.made++ < PLANS_DEFERRED;
+	latch_leave(&surplus.latch, LATCH_WRITER);
+	if (!plan)
+		failure_host_memory();
+	return plan;
+}
+
+/* Another thread may have been halfway through changing the stack. */
+void plans_forked(void)
+{
+	if (latch_reset(&surplus.latch))
+		surplus.first = NULL;
 }
 
 static void shelf_empty(void)
@@ -44,32 +78,6 @@ static void shelf_empty(void)
 		surplus_push(plan);
 	}
 	own_shelf.count = 0;
-}
-
-static struct plan *plan_create(void)
-{
-	struct plan *plan = mem_zalloc(sizeof(*plan));
-
-	if (plan)
-		plan->deferrable = atomic_fetch_add_explicit(&plans_made, 1, memory_order_relaxed) <
-				   PLANS_DEFERRED;
-	else
-		failure_host_memory();
-	return plan;
-}
-
-static COLD struct plan *shelf_refill(struct shelf *shelf)
-{
-	/* Pairs with the release in surplus_push(). */
-	struct plan *plan = atomic_exchange_explicit(&surplus, NULL, memory_order_acquire);
-
-	if (!plan)
-		return plan_create();
-	thread_at_exit(&shelf->exit_hook, shelf_empty);
-	shelf->first = plan->next;
-	for (struct plan *other = plan->next; other; other = other->next)
-		shelf->count++;
-	return plan;
 }
 
 static NOINLINE int plan_take_stream(struct plan *plan)
@@ -94,24 +102,22 @@ static NOINLINE int plan_take_stream(struct plan *plan)
 
 struct plan *plan_get(struct environment *environment, enum scope_kind kind)
 {
-	struct shelf *shelf = &own_shelf;
+	struct shelf *shelf = shelf_own();
 	struct plan *plan = shelf->first;
 
 	if (likely(plan)) {
 		shelf->first = plan->next;
 		shelf->count--;
-	} else if (!(plan = shelf_refill(shelf))) {
+	} else if (!(plan = surplus_take())) {
 		return NULL;
 	}
+	plan->shelf = shelf;
 	plan->environment = environment;
-	plan->stream = NULL;
+	plan->shared_memory = environment_shares_memory(environment);
 	plan->items.count = plan->links.count = plan->claims.count = plan->arguments.count = 0;
-	plan->types = plan->link_types = plan->claim_flags = plan->index_mask = 0;
-	plan->claim_room = (uint32_t)size_min(plan->claims.capacity, CLAIMS_SCANNED);
-	plan->claim_filter = 0;
-	plan->recent = -1;
-	plan->error = 0;
-	plan->flown = plan->landed = false;
+	memset(&plan->stream, 0,
+	       offsetof(struct plan, shared_memory) - offsetof(struct plan, stream));
+	plan->claim_room = plan->claims.at ? CLAIMS_SCANNED : 0;
 	plan->scope.kind = kind;
 	plan->scope.device = environment->device->number;
 	if (!environment->device->direct && plan_take_stream(plan)) {
@@ -135,9 +141,14 @@ static COLD void plan_shrink(struct plan *plan)
 	plan->scratch_size = 0;
 }
 
+void plan_adopt(struct plan *plan)
+{
+	plan->shelf = &own_shelf;
+}
+
 void plan_put(struct plan *plan)
 {
-	struct shelf *shelf = &own_shelf;
+	struct shelf *shelf = plan->shelf;
 
 	if (unlikely(plan->items.capacity > ITEMS_KEPT || plan->scratch_size > SCRATCH_KEPT))
 		plan_shrink(plan);

@@ -91,26 +91,32 @@ struct claim {
 
 struct plan {
 	struct environment *environment;
-	struct offramp_stream *stream; /* NULL on a direct device */
 	VECTOR(struct item) items;
 	VECTOR(struct link) links;
 	VECTOR(struct claim) claims;
 	VECTOR(void *) arguments;
 	void **words; /* what items translate: `arguments`, or the program's array of bases */
 
+	/* These start at zero. */
+	struct offramp_stream *stream; /* NULL on a direct device */
+	const struct arguments *attaching; /* if they hold plain attachments, until entered */
+	uint64_t claim_filter; /* a Bloom filter of the claimed entries */
 	uint32_t types; /* of all items */
 	uint32_t link_types; /* of all links */
 	uint32_t claim_flags; /* of all claims */
-	uint32_t claim_room; /* claims that can be added without claims_make_room() */
-	uint64_t claim_filter; /* a Bloom filter of the claimed entries */
 	uint32_t index_mask; /* 0 while the claims are few enough to scan */
-	int32_t recent; /* the claim in which a later item last turned out to lie */
+	uint32_t recent; /* the claim in which a later item last turned out to lie */
 	int error;
 	bool flown; /* other threads may refer to it */
+	bool landed;
+
+	bool shared_memory;
 	bool deferrable;
+	uint32_t claim_room; /* how many claims there may be without claims_make_room() */
 	struct debt *owed; /* to be returned when the construct ends */
 	void *private_block; /* on an asynchronous device */
 	struct plan *next;
+	struct shelf *shelf; /* of the thread that took it */
 	struct scope scope;
 
 	VECTOR(int32_t) index; /* of the claims, by entry */
@@ -119,7 +125,6 @@ struct plan {
 
 	atomic_uint references; /* 0 unless flown */
 	struct latch latch;
-	bool landed;
 
 	struct offramp_stream **streams; /* by device number */
 	char *reason; /* for `error` */
@@ -135,7 +140,10 @@ struct plan {
 
 /* An empty plan with a stream on the environment's device, or NULL with a failure reason. */
 struct plan *plan_get(struct environment *environment, enum scope_kind kind);
+/* On the thread that took it, or that has adopted it since. */
 void plan_put(struct plan *plan);
+void plan_adopt(struct plan *plan);
+void plans_forked(void);
 
 /* Keep the first error with the calling thread's failure reason. Returns the plan's error. */
 int plan_fail(struct plan *plan, int err) __attribute__((cold));

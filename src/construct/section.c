@@ -74,7 +74,7 @@ static int section_update(struct plan *plan, struct section *section, struct cla
 	err = span ? plan_add_clause(plan, clause, -1, &item) : 0;
 	rcu_enter();
 	for (uint32_t i = first; !err && i < plan->items.count; i++)
-		err = item_claim_slow(plan, i);
+		err = item_claim(plan, i);
 	rcu_leave();
 	for (uint32_t i = first; !err && i < plan->items.count; i++)
 		if (plan->items.at[i].claim >= 0)

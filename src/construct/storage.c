@@ -64,13 +64,9 @@ int storage_prepare(struct plan *plan, const struct item *item, struct entry *en
 	uintptr_t base = entry_aliases(entry) ? item->begin : item->base;
 	int err;
 
-	atomic_store_explicit(&entry->name, item->name, memory_order_relaxed);
-	atomic_store_explicit(&entry->position, plan->scope.position, memory_order_relaxed);
+	storage_reset(plan, item, entry);
 	if (item->type & ITEM_HOP)
 		entry->serial = serial_next();
-	atomic_store_explicit(&entry->linked, false, memory_order_relaxed);
-	if (entry->attachments)
-		attachments_clear(entry);
 	if (likely(entry_has_base(entry, base)))
 		return 0;
 	rcu_leave();

@@ -10,9 +10,7 @@
 /* Under unified shared memory only `close` asks for a copy. */
 static inline enum entry_kind storage_kind(const struct plan *plan, const struct item *item)
 {
-	return environment_shares_memory(plan->environment) && !(item->type & MAP_CLOSE) ?
-		       ENTRY_ALIAS :
-		       ENTRY_COPY;
+	return plan->shared_memory && !(item->type & MAP_CLOSE) ? ENTRY_ALIAS : ENTRY_COPY;
 }
 
 /* The copy is as aligned as the original, and so is its base, which may be a struct around it. */
@@ -31,12 +29,23 @@ static inline bool storage_suits(const struct plan *plan, const struct item *ite
 	       !(entry->delta & (storage_alignment(item) - 1));
 }
 
+/* The creator forgets the entry's last life. */
+static HOT_INLINE void storage_reset(const struct plan *plan, const struct item *item,
+				     struct entry *entry)
+{
+	atomic_store_explicit(&entry->name, item->name, memory_order_relaxed);
+	atomic_store_explicit(&entry->position, plan->scope.position, memory_order_relaxed);
+	atomic_store_explicit(&entry->linked, false, memory_order_relaxed);
+	if (unlikely(entry->attachments))
+		attachments_clear(entry);
+}
+
 /* Outside a read section. Returns -EAGAIN if an entry that overlaps came first. */
 int storage_insert(struct plan *plan, const struct item *item, uint64_t share,
 		   struct entry **entry);
 /* In a read section: whether some entry that is not dormant now overlaps the item. */
 bool storage_appeared(const struct plan *plan, const struct item *item);
-/* In a read section, which it may leave for a while: the creator starts the entry's life. */
+/* In a read section, which it may leave for a while: storage_reset(), and index the base. */
 int storage_prepare(struct plan *plan, const struct item *item, struct entry *entry);
 
 /* Outside a read section. Returns -EEXIST, without a reason, if part of the range is present. */

@@ -46,7 +46,7 @@ bool hints_add(struct hints *hints, struct entry *entry)
 	for (int i = 0; i < HINT_SLOTS; i++) {
 		uint64_t slot = atomic_load_explicit(&bucket->slots[i], memory_order_relaxed);
 
-		/* The release pairs with the acquire in hints_find(). */
+		/* The release pairs with the acquire in hint_index_find(). */
 		if (!slot && atomic_compare_exchange_strong_explicit(
 				     &bucket->slots[i], &slot, slot_value(entry, tag),
 				     memory_order_release, memory_order_relaxed))

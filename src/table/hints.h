@@ -55,10 +55,10 @@ static HOT_INLINE struct hint_bucket *hint_bucket(struct hint_index *index, uint
 	return &index->buckets[hash >> index->shift];
 }
 
-static HOT_INLINE struct entry *hints_find(const struct hints *hints, uintptr_t begin)
+static HOT_INLINE struct entry *hint_index_find(struct hint_index *index, uintptr_t begin)
 {
 	uint16_t tag;
-	const struct hint_bucket *bucket = hint_bucket(hints_index(hints), begin, &tag);
+	const struct hint_bucket *bucket = hint_bucket(index, begin, &tag);
 
 	for (int i = 0; i < HINT_SLOTS; i++) {
 		/* Pairs with the release in hints_add(). */

@@ -179,3 +179,22 @@ void table_trim(struct table *table)
 {
 	table_visit(table, RANGE_ALL, entry_evict, NULL);
 }
+
+/* It writes only where it must, so the child copies few pages. The lost threads' pins remain. */
+void table_forked(struct table *table)
+{
+	struct skip_neighbours start;
+
+	rcu_enter();
+	start = skiplist_around(&table->list, 0);
+	for (struct skip_node *node = start.before ?: start.after; node;
+	     node = skiplist_next(node)) {
+		struct entry *entry = entry_of(node);
+		enum phase phase = snapshot_phase(state_read(&entry->state));
+
+		latch_reset(&entry->latch);
+		if (phase < PHASE_LIVE || phase == PHASE_DRAINING)
+			state_advance(&entry->state, phase, PHASE_DEAD);
+	}
+	rcu_leave();
+}

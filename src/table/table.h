@@ -57,7 +57,7 @@ void table_unlink(struct table *table, struct entry *entry);
 static HOT_INLINE struct entry *table_find(const struct table *table, uintptr_t begin,
 					   uintptr_t end)
 {
-	struct entry *entry = hints_find(&table->hints, begin);
+	struct entry *entry = hint_index_find(hints_index(&table->hints), begin);
 
 	if (likely(entry && !snapshot_dead(state_read(&entry->state))))
 		return entry;
@@ -80,6 +80,8 @@ static HOT_INLINE void table_finish(struct table *table, struct entry *entry)
 void table_visit(struct table *table, struct range range, table_visit_fn *visit, void *context);
 /* Remove every dormant entry. */
 void table_trim(struct table *table);
+/* In the child of a fork(): drop the entries whose transitions no thread is left to finish. */
+void table_forked(struct table *table);
 
 #define RANGE_ALL ((struct range){ 0, UINTPTR_MAX })
 
