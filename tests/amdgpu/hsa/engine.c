@@ -50,16 +50,18 @@ uint64_t engine_bit(const struct engine *engine)
 void engines_wake(uint64_t mask)
 {
 	for (; mask; mask &= mask - 1)
-		event_post(&engines[__builtin_ctzll(mask)].work);
+		machine_post(&engines[__builtin_ctzll(mask)].work);
 }
 
 void engines_notify(uint64_t mask)
 {
-	if (!mask)
+	if (!mask || handler_is_running()) {
+		engines_wake(mask);
 		return;
+	}
 	atomic_fetch_or_explicit(&marked, mask, memory_order_relaxed);
 	atomic_store_explicit(&client_active, true, memory_order_relaxed);
-	event_post(&ticker);
+	machine_post(&ticker);
 }
 
 void engines_flush(void)
@@ -85,7 +87,7 @@ void engine_count_pending(int amount)
 static void deadlock_check(void)
 {
 	MACHINE_GUARD();
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	uint64_t now = clock_ns();
 
 	if (!pending || running || held || !progress_ns)
 		progress_ns = now;
@@ -104,7 +106,7 @@ static void *ticker_main(void *unused)
 {
 	for (unsigned int quiet = 0;; quiet++) {
 		if (quiet < QUIET_TICKS) {
-			sleep_until(clock_ns(CLOCK_MONOTONIC) + TICK_INTERVAL_NS);
+			sleep_until(clock_ns() + TICK_INTERVAL_NS);
 		} else {
 			uint32_t prepared = event_prepare(&ticker);
 
@@ -162,7 +164,7 @@ static bool engine_step(struct engine *engine)
 		return false;
 	uint64_t delay =
 		job->duration_ns + (machine_choose(4) == 1) * machine_choose(MAX_JITTER_NS);
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	uint64_t now = clock_ns();
 
 	TAILQ_REMOVE(&engine->jobs, job, link);
 	engine->running++;

@@ -9,6 +9,11 @@
 
 static pthread_mutex_t mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static _Atomic uint64_t counters[STANDIN_COUNTERS];
+static _Thread_local struct {
+	bool holds;
+	unsigned int post_count;
+	struct event *posts[16];
+} holder;
 
 void breach(int rule, const char *format, ...)
 {
@@ -36,11 +41,23 @@ uint64_t counter_read(enum standin_counter counter)
 void machine_lock(void)
 {
 	pthread_mutex_lock(&mutex);
+	holder.holds = true;
 }
 
 void machine_unlock(void)
 {
+	holder.holds = false;
 	pthread_mutex_unlock(&mutex);
+	while (holder.post_count)
+		event_post(holder.posts[--holder.post_count]);
+}
+
+void machine_post(struct event *event)
+{
+	if (holder.holds && holder.post_count < ARRAY_SIZE(holder.posts))
+		holder.posts[holder.post_count++] = event;
+	else
+		event_post(event);
 }
 
 void machine_unguard(const int *guard)
@@ -93,15 +110,15 @@ uint64_t checksum(const void *bytes, size_t size)
 	return sum;
 }
 
-uint64_t clock_ns(clockid_t clock)
+uint64_t clock_ns(void)
 {
 	struct timespec now;
 
-	clock_gettime(clock, &now);
+	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000ull + now.tv_nsec;
 }
 
 uint64_t clock_ticks(void)
 {
-	return TICK_ORIGIN + clock_ns(CLOCK_MONOTONIC) / TICK_NS;
+	return TICK_ORIGIN + clock_ns() / TICK_NS;
 }

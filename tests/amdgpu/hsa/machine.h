@@ -18,6 +18,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "event.h"
 #include "standin.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -100,6 +101,8 @@ uint64_t counter_read(enum standin_counter counter);
 void machine_lock(void);
 void machine_unlock(void);
 void machine_unguard(const int *guard);
+/* Post an event, but not before the caller lets go of the mutex, which the woken thread needs. */
+void machine_post(struct event *event);
 /* A logical clock. Needs the mutex. */
 uint64_t machine_step(void);
 /* A seeded choice below the bound. Always 0 without a seed. */
@@ -107,7 +110,7 @@ unsigned int machine_choose(unsigned int bound);
 
 void *checked_calloc(size_t count, size_t size);
 uint64_t checksum(const void *bytes, size_t size);
-uint64_t clock_ns(clockid_t clock);
+uint64_t clock_ns(void);
 uint64_t clock_ticks(void);
 
 void agents_discover(void);

@@ -10,6 +10,9 @@
 #define RANGE_MARGIN (1ull << 30)
 #define HOST_MEMORY (16ull << 30)
 #define POISON_LIMIT (1u << 20)
+/* Unmapping costs more than most work does, so a long run only samples. */
+#define UNMAP_ALWAYS 200
+#define UNMAP_PERIOD 101
 #define LOCKED (1 + MAX_GPUS)
 
 struct range {
@@ -18,7 +21,9 @@ struct range {
 	size_t used;
 	struct block **blocks; /* sorted by address */
 	size_t count;
-	unsigned int opened;
+	unsigned int users; /* callers of memory_open() */
+	unsigned int idle_times;
+	bool mapped;
 	unsigned int guests; /* agent_bit() of all who were ever allowed in */
 };
 
@@ -37,7 +42,7 @@ static bool range_holds(struct range *range, const void *address)
 
 static void range_protect(struct range *range)
 {
-	bool open = range->opened || range == &ranges[0] || !settings.protect;
+	bool open = range->mapped || range == &ranges[0] || !settings.protect;
 
 	if (range != &ranges[LOCKED] && range->high_water)
 		REQUIRE(0,
@@ -212,18 +217,30 @@ struct block *block_reach(const struct agent *agent, const void *address, size_t
 	return size <= block->size - ((const char *)address - block->address) ? block : NULL;
 }
 
+static void range_set_mapped(struct range *range, bool mapped)
+{
+	if (range->mapped != mapped) {
+		range->mapped = mapped;
+		range_protect(range);
+	}
+}
+
 void memory_open(unsigned int owners)
 {
 	for (int id = 1; id <= MAX_GPUS && settings.protect; id++)
-		if ((owners & 1u << id) && !ranges[id].opened++)
-			range_protect(&ranges[id]);
+		if ((owners & 1u << id) && !ranges[id].users++)
+			range_set_mapped(&ranges[id], true);
 }
 
 void memory_close(unsigned int owners)
 {
-	for (int id = 1; id <= MAX_GPUS && settings.protect; id++)
-		if ((owners & 1u << id) && !--ranges[id].opened)
-			range_protect(&ranges[id]);
+	for (int id = 1; id <= MAX_GPUS && settings.protect; id++) {
+		struct range *range = &ranges[id];
+
+		if ((owners & 1u << id) && !--range->users &&
+		    (++range->idle_times < UNMAP_ALWAYS || range->idle_times % UNMAP_PERIOD == 0))
+			range_set_mapped(range, false);
+	}
 }
 
 void memory_grant(struct block *block, unsigned int access)

@@ -159,5 +159,5 @@ const struct standin_controls standin_controls = {
 	.fail = control_fail,
 	.last_dispatch = dispatch_last,
 	.last_copy_source = copy_last_source,
-	.wait_cpu_ns = signal_wait_cpu_ns,
+	.wait_ns = signal_wait_ns,
 };

@@ -8,7 +8,7 @@
 
 static struct signal table[MAX_SIGNALS];
 static unsigned int next_slot, live_count, interrupt_count;
-static _Thread_local uint64_t wait_cpu_ns;
+static _Thread_local uint64_t wait_ns;
 
 static int count_read(atomic_int *count)
 {
@@ -92,10 +92,14 @@ void signal_unwatch(struct signal *signal)
 		atomic_store_explicit(&signal->engines, 0, memory_order_relaxed);
 }
 
-/* Returns the engines that must look at it again. */
+/*
+ * Returns the engines that must look at it again. The caller has changed the value with a locked
+ * instruction, so either it sees a new watcher here or that watcher's engine sees the value.
+ */
 static uint64_t signal_announce(struct signal *signal)
 {
-	event_post(&signal->changed);
+	machine_post(&signal->changed);
+	atomic_signal_fence(memory_order_seq_cst);
 	return atomic_load_explicit(&signal->engines, memory_order_relaxed);
 }
 
@@ -213,7 +217,7 @@ struct wait {
 static hsa_signal_value_t wait_block(const struct wait *wait, unsigned int resets)
 {
 	struct signal *signal = wait->signal;
-	uint64_t start = clock_ns(CLOCK_MONOTONIC), waited = 0;
+	uint64_t start = clock_ns(), waited = 0;
 
 	for (;;) {
 		uint32_t prepared = event_prepare(&signal->changed);
@@ -239,7 +243,7 @@ static hsa_signal_value_t wait_block(const struct wait *wait, unsigned int reset
 		}
 		event_sleep(&signal->changed, prepared,
 			    wait->timeout_ns == FOREVER ? FOREVER : wait->timeout_ns - waited);
-		waited = clock_ns(CLOCK_MONOTONIC) - start;
+		waited = clock_ns() - start;
 	}
 }
 
@@ -256,18 +260,18 @@ static hsa_signal_value_t signal_wait(hsa_signal_t handle, hsa_signal_condition_
 	/* A wait may return early for no reason. */
 	if (signal_meets(value, condition, operand) || machine_choose(8) == 1)
 		return value;
-	wait_cpu_ns -= clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	wait_ns -= clock_ns();
 	engines_flush();
 	count_add(&signal->sleepers, 1);
 	value = wait_block(&wait, resets);
 	count_add(&signal->sleepers, -1);
-	wait_cpu_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	wait_ns += clock_ns();
 	return value;
 }
 
-uint64_t signal_wait_cpu_ns(void)
+uint64_t signal_wait_ns(void)
 {
-	return wait_cpu_ns;
+	return wait_ns;
 }
 
 #define SIGNAL_READS(suffix, order)                                                              \

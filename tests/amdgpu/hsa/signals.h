@@ -8,7 +8,6 @@
 #ifndef STANDIN_SIGNALS_H
 #define STANDIN_SIGNALS_H
 
-#include "event.h"
 #include "machine.h"
 
 struct queue;
@@ -36,7 +35,7 @@ void signal_unwatch(struct signal *signal);
 /* Both accept null. */
 void signal_expect(struct signal *signal);
 void signal_complete(struct signal *signal, bool failed);
-uint64_t signal_wait_cpu_ns(void);
+uint64_t signal_wait_ns(void);
 
 static inline hsa_signal_value_t signal_read(struct signal *signal)
 {

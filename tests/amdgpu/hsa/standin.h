@@ -62,8 +62,8 @@ struct standin_controls {
 	void (*last_dispatch)(struct standin_dispatch *dispatch);
 	/* The host address of the latest asynchronous copy's source. */
 	const void *(*last_copy_source)(void);
-	/* CPU time that the calling thread has spent inside hsa_signal_wait_*(). */
-	uint64_t (*wait_cpu_ns)(void);
+	/* Time that the calling thread has spent blocked in hsa_signal_wait_*(). */
+	uint64_t (*wait_ns)(void);
 };
 
 /* Null on a real runtime, or before any runtime is loaded. */

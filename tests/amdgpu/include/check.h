@@ -28,6 +28,19 @@ static inline const struct standin_controls *standin(void)
 	return controls;
 }
 
+/* Wait until a counter of the stand-in reaches a value. */
+#define AWAIT_COUNT(name, value)      \
+	while (COUNT(name) < (value)) \
+	usleep(200)
+
+static inline struct standin_dispatch last_dispatch(void)
+{
+	struct standin_dispatch dispatch;
+
+	standin()->last_dispatch(&dispatch);
+	return dispatch;
+}
+
 /* A real GPU runs the amdgcn code. The stand-in runs its twin, and counts that. */
 static inline bool device_is_gpu(int device)
 {

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Build self-checking OpenMP programs for an AMD GPU and run them.
 
-They are ordinary test programs (see tests/driver/programs.py). Each carries an amdgcn image and
+They are ordinary test programs (see programs.py). Each carries an amdgcn image and
 its x86_64 twin. On the stand-in each runs in order, and then reordered by a few seeds.
 """
 
@@ -17,16 +17,16 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "driver"))
+import header
+import programs
+import tap
+import toolchain
 
-import header  # noqa: E402
-import programs  # noqa: E402
-import tap  # noqa: E402
-import toolchain  # noqa: E402
-
+SUITE = programs.ROOT / "tests/amdgpu"
 TRIPLE = "amdgcn-amd-amdhsa"
 STANDIN_ARCH = "gfx942"
+# The first replaces check.h. The second makes the cache notice a change to any header of the suite.
+INCLUDES = ["-iquote", str(SUITE / "include"), f"-I{SUITE}"]
 # In a fat binary LLVM lists its four host devices first.
 LLVM_FIRST_GPU = "4"
 
@@ -55,8 +55,8 @@ def system_arch() -> str:
 def device_shim(arch: str, cache: Path) -> Path:
     """Bitcode that adapts clang 22's calls to LLVM 19's device runtime."""
     flags = [f"--target={TRIPLE}", f"-mcpu={arch}", "-nogpulib", "-ffreestanding"]
-    flags += ["-O2", "-emit-llvm", "-c"]
-    command = [str(toolchain.tool_path("clang-22")), *flags, str(HERE / "device_shim.c")]
+    flags += ["-Xclang", "-mcode-object-version=none", "-O2", "-emit-llvm", "-c"]
+    command = [str(toolchain.tool_path("clang-22")), *flags, str(SUITE / "device_shim.c")]
     shim = cache.resolve() / f"device_shim-{toolchain.command_digest(command)}.bc"
     if not shim.exists():
         cache.mkdir(parents=True, exist_ok=True)
@@ -77,6 +77,7 @@ def compiler_flags(machine: Machine, version: int, arches: Sequence[str] = ()) -
     flags += [f"-Xopenmp-target={TRIPLE}", f"--offload-arch={','.join(arches)}"]
     if version == 19:
         return [*flags, f"-Wl,{archive}"]
+    flags += ["-Xarch_amdgcn", "-fno-sanitize=all"]
     bitcode = runtime / f"libomptarget-amdgpu-{arches[0].split(':')[0]}.bc"
     for file in bitcode, device_shim(arches[0].split(":")[0], machine.cache):
         flags += [f"-Xoffload-linker-{TRIPLE}", str(file)]
@@ -86,8 +87,7 @@ def compiler_flags(machine: Machine, version: int, arches: Sequence[str] = ()) -
 def build(
     machine: Machine, program: header.Program, version: int, arches: Sequence[str] = ()
 ) -> list[Path]:
-    flags = compiler_flags(machine, version, arches)
-    flags += ["-iquote", str(HERE / "include"), f"-I{HERE}"]
+    flags = compiler_flags(machine, version, arches) + INCLUDES
     setup = programs.Setup(machine.libdir, machine.cache, machine.sanitize, flags)
     return programs.build(program, version, setup)
 
@@ -152,6 +152,7 @@ def main() -> int:
     parser.add_argument("paths", nargs="+", type=Path, help="files or folders")
     parser.add_argument("--llvm", action="store_true", help="run on LLVM's own library")
     parser.add_argument("--clang", type=int, choices=toolchain.VERSIONS, help="default: both")
+    parser.add_argument("--flag", action="append", default=[], help="one more compiler flag")
     args = parser.parse_args()
     machine = machine_from_environment()
     if args.llvm:
@@ -159,7 +160,7 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     checks = {
         f"{program.source.parent.name}/{program.source.name} ({version})": functools.partial(
-            check, machine, program, version
+            check, machine, dataclasses.replace(program, flags=program.flags + args.flag), version
         )
         for program in map(header.parse, programs.sources(args.paths))
         for version in program.versions
