@@ -190,7 +190,14 @@ static void log_absent(struct log *log, const struct event_data *data)
 		 name.start);
 }
 
-/* The geometry is what the program asked for; the plugin chooses where it asked for none. */
+/* As late as possible, for the geometry that a GPU grants, but before the kernel can crash. */
+static bool launch_is_due(const struct event *event)
+{
+	if (event->kind == EVENT_LAUNCH_BEGIN)
+		return event->launch.direct;
+	return event->kind == EVENT_LAUNCH_END && !event->launch.direct;
+}
+
 static void log_launch(struct log *log, const struct event_launch *event)
 {
 	const uint32_t *teams = event->launch->teams, *threads = event->launch->threads;
@@ -253,7 +260,7 @@ void log_event(const struct event *event, uint32_t bits, const struct observe_so
 		log_copy(&log, &event->data);
 	else if (event->kind == EVENT_ABSENT && (bits & LOG_ABSENT))
 		log_absent(&log, &event->data);
-	else if (event->kind == EVENT_LAUNCH_BEGIN && (bits & LOG_LAUNCH))
+	else if (launch_is_due(event) && (bits & LOG_LAUNCH))
 		log_launch(&log, &event->launch);
 	text_write(&log.text, STDERR_FILENO);
 	text_free(&log.text);
