@@ -8,11 +8,17 @@
 
 #include "call.h"
 
+/* ThreadSanitizer cannot see libomp's forks and joins, unless the program also loads Archer. */
+void __tsan_acquire(const void *address) __attribute__((weak));
+void __tsan_release(const void *address) __attribute__((weak));
+
 /*
  * Clauses tuned for a GPU ask for hundreds of threads in each of hundreds of teams. A league gets
  * more threads than its share of the processors only up to this many.
  */
 #define LEAGUE_SPARE_THREADS 8
+/* Bounds what a team keeps on the stack. libomp can start no more than this either. */
+#define TEAM_MAX_THREADS 32768
 
 /* A team or a league, and the region that each of its members starts from. */
 struct group {
@@ -31,11 +37,19 @@ static void outlined_call(const struct outlined *body, int gtid, int thread)
 	call_words(body->function, words, body->arg_count + 2);
 }
 
+static void sanitizer_note(void (*annotation)(const void *address), const void *address)
+{
+	if (annotation)
+		annotation(address);
+}
+
 /* The copy stays behind, for the tasks that the member runs in the team's last barrier. */
 static void member_main(const int *gtid, const int *thread, const struct group *team)
 {
+	sanitizer_note(__tsan_acquire, &team->body);
 	*region_current() = team->region;
 	outlined_call(team->body, *gtid, *thread);
+	sanitizer_note(__tsan_release, &team->region);
 }
 
 static void team_run_alone(const struct outlined *body, int gtid)
@@ -58,7 +72,9 @@ static void team_run_several(struct region *region, const struct outlined *body,
 	team.region.in_static_loop = false;
 	team.region.room = limit_share(region->room, threads);
 	libomp.push_num_threads(body->where, gtid, threads);
+	sanitizer_note(__tsan_release, &team.body);
 	libomp.fork_call(body->where, 1, member_main, &team);
+	sanitizer_note(__tsan_acquire, &team.region);
 	*region = own;
 }
 
@@ -69,7 +85,7 @@ void team_run(const struct outlined *body, int threads)
 
 	threads = limit_min(threads > 0 ? threads : libomp.get_max_threads(), region->room);
 	if (threads > 1)
-		team_run_several(region, body, threads, gtid);
+		team_run_several(region, body, limit_min(threads, TEAM_MAX_THREADS), gtid);
 	else
 		team_run_alone(body, gtid);
 }

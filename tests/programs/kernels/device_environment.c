@@ -20,6 +20,9 @@ enum {
 void *llvm_omp_target_dynamic_shared_alloc(void);
 /* clang 23 calls this before each call through a pointer. Only the device needs a definition. */
 __attribute__((weak)) void *__llvm_omp_indirect_call_lookup(void *function);
+/* flang may keep a team's variables here. */
+__attribute__((weak)) void *__kmpc_alloc_shared(size_t size);
+__attribute__((weak)) void __kmpc_free_shared(void *memory, size_t size);
 /* The name and convention that Fortran uses for an `external` routine. */
 void omp_set_num_threads_(const int *threads);
 int omp_is_initial_device_(void);
@@ -114,6 +117,23 @@ static void teams_have_group_memory(void)
 	CHECK(intact == 2 * TEAMS && !llvm_omp_target_dynamic_shared_alloc());
 }
 
+static void shared_variables_are_separate(void)
+{
+	int intact = 0;
+
+#pragma omp target map(from : intact)
+	{
+		char *first = __kmpc_alloc_shared(GROUP_BYTES), *second = __kmpc_alloc_shared(1);
+
+		*second = 1;
+		memset(first, 2, GROUP_BYTES);
+		intact = *second == 1 && (uintptr_t)first % 16 == 0;
+		__kmpc_free_shared(second, 1);
+		__kmpc_free_shared(first, GROUP_BYTES);
+	}
+	CHECK(intact);
+}
+
 static void lookup_finds_device_function(void)
 {
 	uintptr_t host = (uintptr_t)read_origin;
@@ -159,6 +179,7 @@ int main(int argc, char **argv)
 	environment_sets_controls();
 	league_controls_belong_to_a_device();
 	teams_have_group_memory();
+	shared_variables_are_separate();
 	lookup_finds_device_function();
 	kernel_stays_on_launcher();
 	deferred_team_inherits_rounding();
