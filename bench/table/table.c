@@ -31,7 +31,7 @@ static bool range_insert(uintptr_t begin)
 		return false;
 	entry->kind = ENTRY_ALIAS;
 	if (!table_insert(&table, entry)) {
-		mem_free(entry);
+		entry_destroy(entry);
 		return false;
 	}
 	state_advance(&entry->state, PHASE_FILLING, PHASE_LIVE);

@@ -2,33 +2,91 @@
 /*
  * A nowait construct arrives inside a task whose dependences are met. If the task is left with a
  * handle, libomp queues it again and calls __tgt_target_nowait_query() until the handle is null.
+ *
+ * At exit libomp stops its helper threads and then waits for their tasks, so one that is queued
+ * again would never finish. Before that, deferring ends and the open handles are seen through.
  */
 #include "abi/dispatch.h"
 
+#include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <time.h>
 
 #define POLLS_YIELDING 64
 #define POLL_SLEEP_NS 20000
+#define EXIT_IDLE_SLEEPS 5000 /* handles that nobody polls belong to threads that will not return \
+			       */
+
+/* `open` and `exiting` are sequentially consistent: a new handle sees the exit, or the exit it. */
+static struct {
+	atomic_uint open, finishing;
+	atomic_bool exiting;
+} handles CACHE_ALIGNED;
+
+static void poll_sleep(void)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = POLL_SLEEP_NS }, NULL);
+}
+
+static void handles_drain(void)
+{
+	atomic_store_explicit(&handles.exiting, true, memory_order_seq_cst);
+	for (unsigned int idle = 0;
+	     idle < EXIT_IDLE_SLEEPS && atomic_load_explicit(&handles.open, memory_order_seq_cst);
+	     idle++) {
+		if (atomic_load_explicit(&handles.finishing, memory_order_relaxed))
+			idle = 0;
+		poll_sleep();
+	}
+}
+
+static void handles_watch_exit(void)
+{
+	(void)atexit(handles_drain);
+}
+
+static void handle_close(void)
+{
+	atomic_fetch_sub_explicit(&handles.open, 1, memory_order_seq_cst);
+}
+
+/* Where to leave the current task's handle, or NULL if the construct must finish at once. */
+static void **handle_open(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	const struct libomp *libomp = libomp_get();
+	void **handle;
+	int32_t thread;
+
+	if (!libomp->has_task_team || !libomp->async_handle)
+		return NULL;
+	thread = libomp->thread_id(NULL);
+	handle = libomp->has_task_team(thread) ? libomp->async_handle(thread) : NULL;
+	if (!handle || *handle)
+		return NULL;
+	pthread_once(&once, handles_watch_exit);
+	atomic_fetch_add_explicit(&handles.open, 1, memory_order_seq_cst);
+	if (!atomic_load_explicit(&handles.exiting, memory_order_seq_cst))
+		return handle;
+	handle_close();
+	return NULL;
+}
 
 void construct_defer(struct environment *environment, struct construct *construct)
 {
-	const struct libomp *libomp = libomp_get();
+	void **handle = handle_open();
 	struct plan *plan = NULL;
-	void **handle = NULL;
 	int err;
 
-	if (libomp->has_task_team && libomp->async_handle) {
-		int32_t thread = libomp->thread_id(NULL);
-
-		handle = libomp->has_task_team(thread) ? libomp->async_handle(thread) : NULL;
-	}
-	construct->deferrable = handle && !*handle;
+	construct->deferrable = handle;
 	err = construct_run(environment, construct, &plan);
-	if (handle && err == -EINPROGRESS)
-		*handle = plan;
-	else if (err)
+	if (err && err != -EINPROGRESS)
 		runtime_fail(construct->position, environment->device->number);
+	if (handle && err)
+		*handle = plan;
+	else if (handle)
+		handle_close();
 }
 
 /* Blocking on one task would hold up this thread's others, and spinning would starve its peers. */
@@ -37,7 +95,7 @@ static void poll_back_off(unsigned int polls)
 	if (polls < POLLS_YIELDING)
 		sched_yield();
 	else
-		nanosleep(&(struct timespec){ .tv_nsec = POLL_SLEEP_NS }, NULL);
+		poll_sleep();
 }
 
 EXPORT void __tgt_target_nowait_query(void **handle)
@@ -48,13 +106,17 @@ EXPORT void __tgt_target_nowait_query(void **handle)
 
 	if (!plan)
 		return;
-	if (!construct_poll(plan)) {
+	if (!atomic_load_explicit(&handles.exiting, memory_order_relaxed) &&
+	    !construct_poll(plan)) {
 		poll_back_off(idle_polls++);
 		return;
 	}
 	idle_polls = 0;
 	scope = plan->scope;
+	atomic_fetch_add_explicit(&handles.finishing, 1, memory_order_relaxed);
 	if (construct_finish(plan))
 		runtime_fail(scope.position, scope.device);
 	*handle = NULL;
+	atomic_fetch_sub_explicit(&handles.finishing, 1, memory_order_relaxed);
+	handle_close();
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "abi/services.h"
+#include "base/cells.h"
 #include "base/libomp.h"
 #include "base/message.h"
 #include "base/rcu.h"
@@ -63,10 +64,12 @@ static void fork_prepare(void)
 	registry_fork_prepare();
 	devices_fork_prepare();
 	rcu_fork_prepare();
+	cells_fork_prepare();
 }
 
 static void fork_parent(void)
 {
+	cells_fork_finish();
 	rcu_fork_parent();
 	devices_fork_finish();
 	registry_fork_parent();
@@ -74,6 +77,7 @@ static void fork_parent(void)
 
 static void fork_child(void)
 {
+	cells_fork_finish();
 	rcu_fork_child();
 	devices_fork_finish();
 	registry_fork_child();

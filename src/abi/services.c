@@ -5,17 +5,30 @@
 
 #include "abi/runtime.h"
 #include "base/alloc.h"
+#include "base/cells.h"
 #include "base/libomp.h"
 #include "base/settings.h"
 #include "base/source.h"
 #include "construct/routines.h"
 #include "construct/survey.h"
 
+static bool block_is_cell(size_t size, size_t align)
+{
+	return size <= CELL_LIMIT && align <= PAGE_BYTES;
+}
+
+static void *service_alloc(size_t size, size_t align)
+{
+	return block_is_cell(size, align) ? cell_alloc(size, align) :
+					    mem_alloc_aligned(size, align);
+}
+
 static void service_free(void *block, size_t size, size_t align)
 {
-	(void)size;
-	(void)align;
-	mem_free(block);
+	if (block_is_cell(size, align))
+		cell_free(block);
+	else
+		mem_free(block);
 }
 
 static void nearest_append(struct environment *environment, const void *address)
@@ -36,8 +49,8 @@ static void nearest_append(struct environment *environment, const void *address)
 			position.line);
 }
 
-static _Noreturn PRINTF(3, 4) void service_fatal(int device, const void *address,
-						 const char *format, ...)
+static __attribute__((noreturn)) PRINTF(3, 4) void service_fatal(int device, const void *address,
+								 const char *format, ...)
 {
 	struct environment *environment = environment_peek(device);
 	va_list args;
@@ -66,7 +79,7 @@ static void service_span(const struct offramp_span *span)
 }
 
 const struct offramp_core core_services = {
-	.alloc = mem_alloc_aligned,
+	.alloc = service_alloc,
 	.free = service_free,
 	.fail = failure_set,
 	.fatal = service_fatal,

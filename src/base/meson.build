@@ -1,5 +1,6 @@
 base_sources = files(
   'alloc.c',
+  'cells.c',
   'failure.c',
   'latch.c',
   'libomp.c',

@@ -15,10 +15,12 @@
 #include <stdatomic.h>
 
 #include "base/alloc.h"
+#include "base/cells.h"
 #include "base/thread.h"
 #include "base/wait.h"
 
 #define BATCH_BLOCKS 254
+#define BLOCK_IS_CELL 1 /* added to its address */
 #define BACKLOG_LIMIT 16384
 #define IDLE_MILLISECONDS 200
 
@@ -47,6 +49,14 @@ static _Thread_local struct thread_hook exit_hook;
 char rcu_grace_period;
 #endif
 
+static void block_free(void *block)
+{
+	if ((uintptr_t)block & BLOCK_IS_CELL)
+		cell_free((char *)block - BLOCK_IS_CELL);
+	else
+		mem_free(block);
+}
+
 static void grace_period_wait(void)
 {
 	urcu_bp_synchronize_rcu();
@@ -67,7 +77,7 @@ static void batches_reclaim(void)
 		struct batch *next = batch->next;
 
 		for (unsigned int i = 0; i < batch->count; i++)
-			mem_free(batch->blocks[i]);
+			block_free(batch->blocks[i]);
 		freed += batch->count;
 		mem_free(batch);
 		batch = next;
@@ -164,12 +174,17 @@ void rcu_free(void *block)
 		return;
 	if (!gathering && !batch_start()) {
 		grace_period_wait();
-		mem_free(block);
+		block_free(block);
 		return;
 	}
 	gathering->blocks[gathering->count++] = block;
 	if (gathering->count == BATCH_BLOCKS)
 		batch_submit();
+}
+
+void rcu_free_cell(void *cell)
+{
+	rcu_free((char *)cell + BLOCK_IS_CELL);
 }
 
 void rcu_flush(void)

@@ -164,7 +164,7 @@ static void debt_return(struct plan *plan, const struct debt *debt)
 		return;
 	if ((seen & STATE_HOP) && claim.entry->serial == debt->serial)
 		claim.share = SHARE_DYNAMIC;
-	drop = state_drop(&claim.entry->state, claim.share, false, &seen);
+	drop = entry_drop(claim.entry, claim.share, false, &seen);
 	if (drop == DROP_PINNED)
 		table_unpin(table, claim.entry);
 	if (drop != DROP_LAST)

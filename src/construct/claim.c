@@ -83,6 +83,26 @@ static void claim_add(struct plan *plan, struct item *item, struct entry *entry,
 		*index_slot(plan, entry) = item->claim;
 }
 
+/* Withdraw the loans just published. Those that were recalled meanwhile are ordinary claims. */
+void claims_unborrow(struct plan *plan)
+{
+	uint32_t kept = 0, withdrawn = plan->borrowed & ~loans_return(&plan->loans, plan->borrowed);
+
+	for (uint32_t i = 0; i < plan->claims.count; i++) {
+		struct item *item = &plan->items.at[plan->claims.at[i].item];
+
+		if (withdrawn >> i & 1) {
+			item->claim = CLAIM_ABSENT;
+			item->delta = 0;
+		} else {
+			item->claim = (int32_t)kept;
+			plan->claims.at[kept++] = plan->claims.at[i];
+		}
+	}
+	plan->claims.count = kept;
+	plan->borrowed = 0;
+}
+
 static struct request request_of(const struct plan *plan, uint32_t index)
 {
 	uint32_t type = plan->items.at[index].type;

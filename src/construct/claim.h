@@ -16,6 +16,7 @@
 /* Returns 0 also if the item is absent and may be. */
 int item_claim(struct plan *plan, uint32_t index);
 struct claim *claim_find(const struct plan *plan, const struct entry *entry);
+void claims_unborrow(struct plan *plan) __attribute__((cold));
 /* Add an item for a range that must not be created, and pin its entry if it is present. */
 int range_pin(struct plan *plan, uintptr_t begin, size_t size, int32_t *index);
 
@@ -51,12 +52,13 @@ static HOT_INLINE uint32_t entry_linked_flag(const struct entry *entry)
 
 /* Join a live entry, or revive a dormant one as it is, with the caller's `share`. 0 if neither. */
 static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct item *item,
-					      struct entry *entry, uint64_t share)
+					      struct entry *entry, uint64_t share, snapshot seen)
 {
-	snapshot seen = state_read(&entry->state);
-
-	if (likely(!state_join(&entry->state, share, PHASE_LIVE, &seen)))
+	if (likely(!state_join(&entry->state, share, PHASE_LIVE, &seen))) {
+		if (plan->scope.kind == SCOPE_TARGET)
+			loans_consider(entry, seen);
 		return CLAIM_NAMED;
+	}
 	if (share == SHARE_PIN || (item->type & MAP_PRESENT) || !storage_suits(plan, item, entry) ||
 	    !entry_has_base(entry, item->base) || !state_revive(&entry->state, share, &seen))
 		return 0;
@@ -64,10 +66,31 @@ static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct it
 	return CLAIM_NAMED | CLAIM_CREATED | CLAIM_ALONE;
 }
 
+/* A loan is a dynamic count for as long as one region runs. Observers want to see real ones. */
+static HOT_INLINE bool plan_may_borrow(const struct plan *plan)
+{
+	return plan->scope.kind == SCOPE_TARGET && !(plan->types & MAP_HOLD) && !observe_active();
+}
+
+/* Returns false if an entry was closed meanwhile: some items may then be unclaimed again. */
+static HOT_INLINE bool claims_borrow(struct plan *plan, uint32_t borrowed)
+{
+	plan->borrowed = borrowed;
+	loans_publish(&plan->loans, borrowed);
+	for (; borrowed; borrowed &= borrowed - 1) {
+		if (unlikely(!state_lending(
+			    &plan->claims.at[__builtin_ctz(borrowed)].entry->state))) {
+			claims_unborrow(plan);
+			return false;
+		}
+	}
+	return true;
+}
+
 /*
  * The common case, in one tight loop: plain items, each at the start of an entry of its own.
- * Returns the index of the first other item. `taken` is the count to take now, `owed` the one to
- * give back.
+ * Returns an index before which all are claimed. `taken` is the count to take now, `owed` the one
+ * to give back.
  */
 static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, uint64_t owed)
 {
@@ -76,20 +99,28 @@ static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, 
 	struct hint_index *index = hints_index(&plan_table(plan)->hints);
 	struct claim *claim = plan->claims.at;
 	struct item *item = plan->items.at;
+	bool borrows = taken && plan_may_borrow(plan);
+	uint32_t borrowed = 0;
 	uint64_t filter = 0;
 
 	for (i = 0; i < count && likely(!(item->type & special)); i++, item++, claim++) {
 		struct entry *entry = hint_index_find(index, item->begin);
-		uint32_t flags;
+		uint32_t flags = CLAIM_NAMED;
+		snapshot seen;
 
 		if (unlikely(!entry || item->end > entry->node.end))
 			break;
 		if (unlikely(filter & claim_filter_bit(entry)) &&
 		    claims_scan(plan->claims.at, i, entry))
 			break;
-		flags = entry_take_plainly(plan, item, entry, taken | SHARE_PIN);
-		if (unlikely(!flags))
+		seen = state_read(&entry->state);
+		if (snapshot_lending(seen) && borrows) {
+			loan_note(&plan->loans, i, entry);
+			borrowed |= 1U << i;
+		} else if (unlikely(!(flags = entry_take_plainly(plan, item, entry,
+								 taken | SHARE_PIN, seen)))) {
 			break;
+		}
 		claim_init(claim, entry, owed, flags, item->type, i);
 		item->claim = (int32_t)i;
 		item->delta = entry->delta;
@@ -99,7 +130,7 @@ static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, 
 	plan->claims.count = i;
 	plan->claim_filter = filter;
 	plan->claim_flags = all;
-	return i;
+	return borrowed && !claims_borrow(plan, borrowed) ? 0 : i;
 }
 
 #endif

@@ -35,12 +35,20 @@ static bool claim_deletes(const struct plan *plan, const struct claim *claim)
 	return (claim->types & MAP_DELETE) && plan->scope.kind == SCOPE_EXIT;
 }
 
+static bool claim_borrowed(const struct plan *plan, const struct claim *claim)
+{
+	size_t index = (size_t)(claim - plan->claims.at);
+
+	return index < LOAN_SLOTS && (plan->borrowed >> index & 1);
+}
+
 void claims_drain(struct plan *plan)
 {
 	plan_for_each_claim(plan, claim) {
 		snapshot seen;
 
-		if (!(claim->types & MAP_FROM) || !claim->share || entry_aliases(claim->entry) ||
+		if (!(claim->types & MAP_FROM) || !claim->share || claim_borrowed(plan, claim) ||
+		    entry_aliases(claim->entry) ||
 		    !state_drain(&claim->entry->state, claim->share, claim_deletes(plan, claim),
 				 &seen))
 			continue;
@@ -77,8 +85,7 @@ void drains_finish(struct plan *plan)
 /* Returns whether the claim still has its pin, as the drainer. */
 static HOT_INLINE bool claim_drop(struct plan *plan, struct claim *claim, snapshot *seen)
 {
-	enum drop drop =
-		state_drop(&claim->entry->state, claim->share, claim_deletes(plan, claim), seen);
+	enum drop drop = entry_drop(claim->entry, claim->share, claim_deletes(plan, claim), seen);
 
 	if (drop == DROP_LAST) {
 		claim_drained(plan, claim, *seen);
@@ -128,10 +135,24 @@ static NOINLINE void drains_complete(struct plan *plan)
 	drains_finish(plan);
 }
 
+/* Returns whether that was all. A recalled loan is left as an ordinary claim. */
+static HOT_INLINE bool claims_return(struct plan *plan)
+{
+	uint32_t returned = plan->borrowed & ~loans_return(&plan->loans, plan->borrowed);
+
+	if (likely(plan->claims.count <= LOAN_SLOTS && returned == (1U << plan->claims.count) - 1))
+		return true;
+	for (; returned; returned &= returned - 1)
+		plan->claims.at[__builtin_ctz(returned)].entry = NULL;
+	return false;
+}
+
 void plan_release(struct plan *plan)
 {
 	snapshot seen;
 
+	if (plan->borrowed && claims_return(plan))
+		return;
 	if (observe_active())
 		claims_drop_observed(plan);
 	else

@@ -46,6 +46,17 @@ static void surplus_push(struct plan *plan)
 	latch_leave(&surplus.latch, LATCH_WRITER);
 }
 
+static struct plan *plan_create(void)
+{
+	struct plan *plan = mem_zalloc(sizeof(*plan));
+
+	if (plan) {
+		plan->deferrable = surplus.made++ < PLANS_DEFERRED;
+		loans_register(&plan->loans);
+	}
+	return plan;
+}
+
 static COLD struct plan *surplus_take(void)
 {
 	struct plan *plan;
@@ -54,8 +65,8 @@ static COLD struct plan *surplus_take(void)
 	plan = surplus.first;
 	if (plan)
 		surplus.first = plan->next;
-	else if ((plan = mem_zalloc(sizeof(*plan))))
-		plan->deferrable = surplus.made++ < PLANS_DEFERRED;
+	else
+		plan = plan_create();
 	latch_leave(&surplus.latch, LATCH_WRITER);
 	if (!plan)
 		failure_host_memory();

@@ -42,7 +42,7 @@
 #define ITEM_EMPTY 0x100000U /* has no length */
 
 #define ITEM_LIMIT (1U << 26)
-#define CLAIMS_SCANNED 16 /* more than this many are indexed */
+#define CLAIMS_SCANNED LOAN_SLOTS /* more than this many are indexed */
 
 /* Values of an item's `claim` that are not indices. */
 #define CLAIM_ABSENT (-1)
@@ -104,6 +104,7 @@ struct plan {
 	uint32_t types; /* of all items */
 	uint32_t link_types; /* of all links */
 	uint32_t claim_flags; /* of all claims */
+	uint32_t borrowed; /* a bit for each claim that is a loan, by its index */
 	uint32_t index_mask; /* 0 while the claims are few enough to scan */
 	uint32_t recent; /* the claim in which a later item last turned out to lie */
 	int error;
@@ -123,6 +124,7 @@ struct plan {
 	char *scratch;
 	size_t scratch_size, private_size;
 
+	struct loans loans;
 	atomic_uint references; /* 0 unless flown */
 	struct latch latch;
 

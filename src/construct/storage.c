@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "construct/storage.h"
 
-#include "base/alloc.h"
 #include "base/thread.h"
 #include "construct/flight.h"
 
@@ -39,7 +38,7 @@ int storage_insert(struct plan *plan, const struct item *item, uint64_t share,
 	}
 	if (!err && entry->kind == ENTRY_COPY)
 		table->storage_free(table, entry);
-	mem_free(entry);
+	entry_destroy(entry);
 	return err ?: -EAGAIN;
 }
 
@@ -101,7 +100,7 @@ int permanent_insert(struct table *table, struct range range, uintptr_t device,
 	while (!table_insert(table, entry)) {
 		table_visit(table, range, obstacle_clear, &present);
 		if (present) {
-			mem_free(entry);
+			entry_destroy(entry);
 			return -EEXIST;
 		}
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "table/anchors.h"
 
-#include "base/alloc.h"
+#include "base/cells.h"
 #include "base/failure.h"
 #include "base/rcu.h"
 
@@ -19,17 +19,18 @@ void anchors_init(struct anchors *anchors)
 static struct anchor *anchor_add(struct anchors *anchors, struct entry *entry, uintptr_t base)
 {
 	unsigned int class, height = skiplist_height(entry->node.begin);
-	struct anchor *anchor = mem_alloc(sizeof(*anchor) + height * sizeof(skip_link));
+	struct anchor *anchor =
+		cell_alloc(sizeof(*anchor) + height * sizeof(skip_link), CACHE_LINE);
 	bool below = (intptr_t)base < (intptr_t)entry->node.begin;
+	uintptr_t low = below ? ((intptr_t)base < 0 ? 0 : base) : entry->node.end;
 
 	if (!anchor)
 		return NULL;
 	anchor->entry = entry;
 	anchor->base = base;
-	anchor->low = below ? ((intptr_t)base < 0 ? 0 : base) : entry->node.end;
-	anchor->high = below ? entry->node.begin - 1 : size_min(base, ADDRESS_LIMIT);
-	class = size_log2(anchor->high - anchor->low + 1);
-	anchor->node.begin = anchor->node.end = anchor_key(class, anchor->low);
+	anchor->node.end = below ? entry->node.begin - 1 : size_min(base, ADDRESS_LIMIT);
+	class = size_log2(anchor->node.end - low + 1);
+	anchor->node.begin = anchor_key(class, low);
 	anchor->node.height = height;
 	if (!(atomic_load_explicit(&anchors->classes, memory_order_relaxed) >> class & 1))
 		atomic_fetch_or_explicit(&anchors->classes, UINT64_C(1) << class,
@@ -55,7 +56,7 @@ int anchors_replace(struct anchors *anchors, struct entry *entry, uintptr_t base
 		rcu_enter();
 		skiplist_remove(&anchors->list, &old->node);
 		rcu_leave();
-		rcu_free(old);
+		rcu_free_cell(old);
 	}
 	return 0;
 }
@@ -64,7 +65,8 @@ static bool anchor_matches(const struct anchor *anchor, uintptr_t address)
 {
 	enum phase phase;
 
-	if (!anchor || address < anchor->low || address > anchor->high)
+	if (!anchor || address < anchor->node.begin % anchor_key(1, 0) ||
+	    address > anchor->node.end)
 		return false;
 	phase = snapshot_phase(state_read(&anchor->entry->state));
 	return phase <= PHASE_PERMANENT;

@@ -14,8 +14,9 @@
 struct anchor {
 	struct entry *entry;
 	uintptr_t base;
-	uintptr_t low, high; /* the stretch outside the entry, both ends included */
-	struct skip_node node; /* ordered by class, then by `low` */
+	/* The stretch outside the entry, both ends included. `begin` has the class in its top bits.
+	 */
+	struct skip_node node;
 };
 
 struct anchors {

@@ -36,7 +36,7 @@ static void list_evict(struct list *list)
 	list->count--;
 	list->bytes -= weight;
 	if (outcome == UNLIST_BURIED) {
-		rcu_free(entry);
+		rcu_free_cell(entry);
 		return;
 	}
 	dormant_refund(table, weight);

@@ -42,6 +42,7 @@ struct entry {
 	uint16_t padding; /* bytes of the storage block that come before the data */
 	uint16_t alignment; /* of that block */
 	uint8_t kind;
+	_Atomic uint8_t uses; /* by regions in this life, wrapping */
 	atomic_bool linked; /* it has been one side of an attachment in this life */
 
 	uintptr_t delta CACHE_ALIGNED; /* device address minus host address; never changes */

@@ -3,6 +3,7 @@ table_sources = files(
   'attachments.c',
   'dormant.c',
   'hints.c',
+  'loans.c',
   'skiplist.c',
   'state.c',
   'table.c',

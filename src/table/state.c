@@ -18,7 +18,8 @@ bool state_drain(struct state *state, uint64_t share, bool all, snapshot *seen)
 	*seen = state_read(state);
 	do {
 		next = snapshot_without(*seen, share, all);
-		if (snapshot_phase(*seen) > PHASE_LIVE || !snapshot_uncounted(next))
+		if (snapshot_phase(*seen) > PHASE_LIVE || !snapshot_uncounted(next) ||
+		    snapshot_needs_recall(next, all))
 			return false;
 		next = snapshot_in(next, PHASE_DRAINING);
 	} while (!state_swap(state, seen, next));
@@ -59,6 +60,44 @@ bool state_kill(struct state *state, enum phase phase)
 			return false;
 	} while (!state_swap(state, &seen, snapshot_in(seen, PHASE_DEAD) + SHARE_PIN));
 	return true;
+}
+
+/* Each region holds one count and one pin, so a count beyond the pins is a data construct's. */
+void state_open(struct state *state, snapshot seen)
+{
+	while (snapshot_phase(seen) == PHASE_LIVE && !(seen & STATE_LOANS) &&
+	       snapshot_dynamic(seen) + snapshot_hold(seen) > (seen & STATE_PINS) / SHARE_PIN &&
+	       !state_swap(state, &seen, seen | STATE_LENDING))
+		continue;
+}
+
+void state_close(struct state *state)
+{
+	/* Pairs with state_lending(). It turns LENDING into CLOSING, and changes nothing later. */
+	atomic_fetch_or_explicit(&state->word, STATE_CLOSED, memory_order_seq_cst);
+	inject_delay("state_after");
+}
+
+bool state_grant(struct state *state)
+{
+	snapshot seen = state_read(state);
+
+	do {
+		if (snapshot_phase(seen) != PHASE_LIVE)
+			return false;
+	} while (!state_swap(state, &seen, seen + SHARE_DYNAMIC + SHARE_PIN));
+	return true;
+}
+
+/* If racing exits have left only the spare count, it stays for the caller's own drop to take. */
+void state_closed(struct state *state, bool spare)
+{
+	snapshot next, seen = state_read(state);
+
+	do {
+		next = spare ? snapshot_without(seen, SHARE_DYNAMIC, false) : seen;
+		next = (snapshot_uncounted(next) ? seen : next) - (spare ? SHARE_PIN : 0);
+	} while (!state_swap(state, &seen, next & ~STATE_LOANS_OUT));
 }
 
 bool state_pin(struct state *state, snapshot *seen)

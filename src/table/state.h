@@ -2,10 +2,10 @@
 /*
  * An entry's state word. Only this file and state.c touch it.
  *
- *   63         35 34    22 21     7    6      5     4       3      2   0
- *  +-------------+--------+--------+--------+-----+--------+--------+-------+
- *  |   dynamic   |  hold  |  pins  | flight | hop | listed | waiter | phase |
- *  +-------------+--------+--------+--------+-----+--------+--------+-------+
+ *   63     37 36  24 23   9 8     7    6      5     4       3      2   0
+ *  +---------+------+------+-------+--------+-----+--------+--------+-------+
+ *  | dynamic | hold | pins | loans | flight | hop | listed | waiter | phase |
+ *  +---------+------+------+-------+--------+-----+--------+--------+-------+
  *
  *          +--------------------------------- DORMANT <--+
  *          v                                     |       |
@@ -22,6 +22,9 @@
  * - An entry goes DORMANT only under the drainer's pin alone, so a pin never spans two lives.
  * - `listed`: a thread's dormant list refers to the node. `hop`: it was created only to hold a
  *   pointer. `flight`: the transition waits for a device, and any thread may complete it.
+ * - `loans` goes from 0 through LENDING and CLOSING to CLOSED, at most once in a life. In the
+ * middle two, regions may hold counts that the word does not show, so it must not reach zero:
+ * loans.h.
  * - Every change of phase, and setting `flight`, clears `waiter` and wakes the sleepers.
  *
  * Ordering: every write releases and every read acquires. Each write is a read-modify-write, so
@@ -54,19 +57,25 @@ enum phase {
 #define STATE_LISTED (UINT64_C(1) << 4)
 #define STATE_HOP (UINT64_C(1) << 5)
 #define STATE_FLIGHT (UINT64_C(1) << 6)
+#define STATE_LENDING (UINT64_C(1) << 7)
+#define STATE_CLOSING (UINT64_C(3) << 7)
+#define STATE_CLOSED (UINT64_C(2) << 7)
+#define STATE_LOANS STATE_CLOSING /* the field */
+#define STATE_LOANS_OUT STATE_LENDING /* the bit that LENDING and CLOSING share */
 
 /* A share is what one user takes or gives back: any sum of these three. */
-#define SHARE_PIN (UINT64_C(1) << 7)
-#define SHARE_HOLD (UINT64_C(1) << 22)
-#define SHARE_DYNAMIC (UINT64_C(1) << 35)
+#define SHARE_PIN (UINT64_C(1) << 9)
+#define SHARE_HOLD (UINT64_C(1) << 24)
+#define SHARE_DYNAMIC (UINT64_C(1) << 37)
 #define SHARE_COUNTS (SHARE_HOLD | SHARE_DYNAMIC)
 
 #define STATE_PINS (SHARE_HOLD - SHARE_PIN)
 #define STATE_HOLDS (SHARE_DYNAMIC - SHARE_HOLD)
 #define STATE_DYNAMICS (0 - SHARE_DYNAMIC)
 
-/* Users stop at half of the pins' range. The rest is for waiters, who have no way to fail. */
+/* Users stop short of each range. The rest is for waiters and recalled loans, which cannot fail. */
 #define STATE_PINS_FULL (SHARE_HOLD >> 1)
+#define STATE_DYNAMICS_FULL ((UINT64_C(100000000) + 1) * SHARE_DYNAMIC)
 
 struct state {
 	_Atomic uint64_t word;
@@ -121,6 +130,23 @@ static inline bool snapshot_uncounted(snapshot seen)
 	return seen < SHARE_HOLD;
 }
 
+/* Whether the word may not be given this value, or have all its dynamic counts deleted, as yet. */
+static HOT_INLINE bool snapshot_needs_recall(snapshot next, bool all)
+{
+	return (next & STATE_LOANS_OUT) && (all || snapshot_uncounted(next));
+}
+
+static HOT_INLINE bool snapshot_lending(snapshot seen)
+{
+	return (seen & (STATE_LOANS | STATE_PHASE)) == (STATE_LENDING | PHASE_LIVE);
+}
+
+/* Pairs with state_close(), and like state_join() with state_advance(). */
+static HOT_INLINE bool state_lending(const struct state *state)
+{
+	return snapshot_lending(atomic_load_explicit(&state->word, memory_order_seq_cst));
+}
+
 static HOT_INLINE snapshot state_read(const struct state *state)
 {
 	/* Pairs with the release in state_swap(). */
@@ -161,7 +187,8 @@ static HOT_INLINE int state_join(struct state *state, uint64_t share, enum phase
 		if (unlikely(snapshot_phase(*seen) > PHASE_LIVE || snapshot_phase(*seen) < first))
 			return -EAGAIN;
 		next = *seen + share;
-		if (unlikely(next < *seen || (next & STATE_PINS_FULL) ||
+		if (unlikely((share & SHARE_DYNAMIC && next >= STATE_DYNAMICS_FULL) ||
+			     (next & STATE_PINS_FULL) ||
 			     ((share & SHARE_HOLD) && !(next & STATE_HOLDS))))
 			return -EOVERFLOW;
 	} while (unlikely(!state_swap(state, seen, next)));
@@ -181,7 +208,7 @@ static HOT_INLINE bool state_revive(struct state *state, uint64_t share, snapsho
 	do {
 		if (snapshot_phase(*seen) != PHASE_DORMANT)
 			return false;
-		next = snapshot_in(*seen & ~STATE_HOP, PHASE_FILLING) + share;
+		next = snapshot_in(*seen & ~(STATE_HOP | STATE_LOANS), PHASE_FILLING) + share;
 	} while (!state_swap(state, seen, next));
 	*seen = next;
 	return true;
@@ -190,6 +217,7 @@ static HOT_INLINE bool state_revive(struct state *state, uint64_t share, snapsho
 enum drop {
 	DROP_DONE, /* the counts and the pin are given back */
 	DROP_LAST, /* the caller is the drainer, and keeps its pin */
+	DROP_LENT, /* nothing was done: recall the loans and try again */
 	DROP_PINNED, /* the counts are gone or were never finite; the pin is still the caller's */
 };
 
@@ -208,6 +236,8 @@ static HOT_INLINE enum drop state_drop(struct state *state, uint64_t share, bool
 		if (unlikely(snapshot_phase(*seen) > PHASE_LIVE))
 			return DROP_PINNED;
 		next = snapshot_without(*seen, share, all);
+		if (unlikely(snapshot_needs_recall(next, all)))
+			return DROP_LENT;
 		next = snapshot_uncounted(next) ? snapshot_in(next, PHASE_DRAINING) :
 						  next - SHARE_PIN;
 	} while (unlikely(!state_swap(state, seen, next)));
@@ -236,6 +266,14 @@ bool state_advance(struct state *state, enum phase latest, enum phase phase);
 void state_announce(struct state *state);
 /* From `phase`, DORMANT or PERMANENT, to DEAD, with a pin for the caller. */
 bool state_kill(struct state *state, enum phase phase);
+
+/* The steps of lending, for loans.h. The caller has a pin. */
+void state_open(struct state *state, snapshot seen);
+void state_close(struct state *state);
+/* Add the share of one loan. Fails if another recaller has finished and the entry has drained. */
+bool state_grant(struct state *state);
+/* `spare`: take back one granted share that found no loan. */
+void state_closed(struct state *state, bool spare);
 
 /* Fails only if the entry is dead. `seen` is as for state_join(). */
 bool state_pin(struct state *state, snapshot *seen);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/cells.h"
 #include "base/rcu.h"
 #include "table/attachments.h"
 #include "table/dormant.h"
@@ -21,16 +22,22 @@ int table_init(struct table *table, table_entry_fn *storage_free, size_t dormant
 struct entry *entry_create(uintptr_t begin, uintptr_t end, uint64_t share)
 {
 	unsigned int height = skiplist_height(begin);
-	struct entry *entry =
-		mem_zalloc(offsetof(struct entry, node.next) + height * sizeof(skip_link));
+	size_t size = offsetof(struct entry, node.next) + height * sizeof(skip_link);
+	struct entry *entry = cell_alloc(size, CACHE_LINE);
 
 	if (!entry)
 		return NULL;
+	memset(entry, 0, size);
 	state_init(&entry->state, share);
 	entry->node.begin = begin;
 	entry->node.end = end;
 	entry->node.height = height;
 	return entry;
+}
+
+void entry_destroy(struct entry *entry)
+{
+	cell_free(entry);
 }
 
 static void entry_hint(struct table *table, struct entry *entry, void *crowded)
@@ -112,7 +119,7 @@ static void entry_bury(struct table *table, struct entry *entry)
 	if (state_bury(&entry->state))
 		dormant_refund(table, weight);
 	else
-		rcu_free(entry);
+		rcu_free_cell(entry);
 }
 
 void table_unpin(struct table *table, struct entry *entry)

@@ -14,6 +14,7 @@
 #include "table/anchors.h"
 #include "table/entry.h"
 #include "table/hints.h"
+#include "table/loans.h"
 
 struct table;
 
@@ -37,8 +38,10 @@ struct range {
 /* A table lasts as long as the process. */
 int table_init(struct table *table, table_entry_fn *storage_free, size_t dormant_limit);
 
-/* A FILLING entry, which holds `share` for the caller. mem_free() it if it is never inserted. */
+/* A FILLING entry, which holds `share` for the caller. */
 struct entry *entry_create(uintptr_t begin, uintptr_t end, uint64_t share);
+/* Only for an entry that was never inserted. */
+void entry_destroy(struct entry *entry);
 /* Returns false if the entry overlaps one in the table, even a dormant or dead one. */
 bool table_insert(struct table *table, struct entry *entry);
 
@@ -62,6 +65,17 @@ static HOT_INLINE struct entry *table_find(const struct table *table, uintptr_t 
 	if (likely(entry && !snapshot_dead(state_read(&entry->state))))
 		return entry;
 	return table_search(table, begin, end, NULL);
+}
+
+/* state_drop(), recalling loans if need be. It never returns DROP_LENT. */
+static HOT_INLINE enum drop entry_drop(struct entry *entry, uint64_t share, bool all,
+				       snapshot *seen)
+{
+	enum drop drop;
+
+	while (unlikely((drop = state_drop(&entry->state, share, all, seen)) == DROP_LENT))
+		loans_recall(entry);
+	return drop;
 }
 
 void table_unpin(struct table *table, struct entry *entry);

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "table/loans.h"
+
+static struct loans *_Atomic records;
+
+void loans_register(struct loans *loans)
+{
+	loans->next = atomic_load_explicit(&records, memory_order_relaxed);
+	/* Pairs with the load in loans_recall(): a record is listed before its first loan. */
+	while (!atomic_compare_exchange_weak_explicit(&records, &loans->next, loans,
+						      memory_order_seq_cst, memory_order_relaxed))
+		continue;
+}
+
+static uint64_t loans_held(const struct loans *loans)
+{
+	/* Pairs with loans_publish() and loans_return(). */
+	return atomic_load_explicit(&loans->held, memory_order_seq_cst);
+}
+
+/* The bit of the entry's loan, or 0. A construct claims an entry once. */
+static uint64_t loan_find(const struct loans *loans, uint64_t held, const struct entry *entry)
+{
+	for (unsigned int slot = 0; slot < LOAN_SLOTS; slot++)
+		/* Pairs with loan_note(): if the slot has been reused, its last loan is over. */
+		if ((held >> slot & 1) &&
+		    atomic_load_explicit(&loans->slots[slot], memory_order_acquire) == entry)
+			return UINT64_C(1) << slot;
+	return 0;
+}
+
+/*
+ * The share is added before the bit is cleared, since the borrower may drop it at once. If the loan
+ * is returned in between, the share is left `spare` for the next one.
+ */
+static void loans_convert(struct loans *loans, struct entry *entry, bool *spare)
+{
+	for (;;) {
+		uint64_t held = loans_held(loans), bit = loan_find(loans, held, entry);
+
+		if (!bit || !(*spare || state_grant(&entry->state)))
+			return;
+		*spare = true;
+		inject_delay("loan_convert");
+		/* Pairs with loans_return(). */
+		if (atomic_compare_exchange_strong_explicit(&loans->held, &held, held & ~bit,
+							    memory_order_seq_cst,
+							    memory_order_seq_cst)) {
+			*spare = false;
+			return;
+		}
+	}
+}
+
+/* Recallers that race each make a full pass, so none waits for another. */
+void loans_recall(struct entry *entry)
+{
+	bool spare = false;
+
+	state_close(&entry->state);
+	/* Pairs with the swap in loans_register(). */
+	for (struct loans *loans = atomic_load_explicit(&records, memory_order_seq_cst); loans;
+	     loans = loans->next)
+		loans_convert(loans, entry, &spare);
+	state_closed(&entry->state, spare);
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Counts that a region keeps to itself.
+ *
+ * Data that stays mapped while regions come and go would have its state word written twice by each
+ * of them, and by every thread if they share it. Such an entry is opened for lending: a region then
+ * only notes it in a record of its own, and the word is read but never written.
+ *
+ * A loan stands for one dynamic count and one pin. Whoever would take the word's counts to zero
+ * must first recall the loans: close the entry, and turn each loan that it finds into a real share.
+ *
+ *   borrower                               recaller
+ *     write slots; swap `held`               swap the word: LENDING to CLOSING
+ *     read the word: still LENDING?          read each record's `held` and slots
+ *
+ * All four are sequentially consistent, so at least one side sees the other. If both do, the one
+ * that clears the loan's bit in `held` decides: the recaller has then added the share for it.
+ */
+#ifndef OFFRAMP_TABLE_LOANS_H
+#define OFFRAMP_TABLE_LOANS_H
+
+#include "table/entry.h"
+
+#define LOAN_SLOTS 16
+
+/* A recall reads every record, so an entry must have earned it. Stress builds lend eagerly. */
+#ifdef OFFRAMP_STRESS
+#define LOAN_USES 2
+#else
+#define LOAN_USES 128
+#endif
+
+struct loans {
+	_Atomic uint64_t held; /* a bit for each slot, below a generation that rules out ABA */
+	struct entry *_Atomic slots[LOAN_SLOTS];
+	struct loans *next;
+};
+
+/* Make a zeroed record known to recallers. It must never be freed. */
+void loans_register(struct loans *loans);
+/* The caller has a pin, and was refused by state_drop(). Afterwards it will not be again. */
+void loans_recall(struct entry *entry);
+
+static HOT_INLINE void loan_note(struct loans *loans, unsigned int slot, struct entry *entry)
+{
+	/* Pairs with the acquire in loan_find(). */
+	atomic_store_explicit(&loans->slots[slot], entry, memory_order_release);
+}
+
+/* In a read section. Each loan is good only if state_lending() still holds afterwards. */
+static HOT_INLINE void loans_publish(struct loans *loans, uint32_t slots)
+{
+	/* Pairs with the loads in loans_convert(). */
+	atomic_fetch_add_explicit(&loans->held, (UINT64_C(1) << LOAN_SLOTS) + slots,
+				  memory_order_seq_cst);
+}
+
+/* Give loans back. Returns those of them that were recalled, and so are real shares now. */
+static HOT_INLINE uint32_t loans_return(struct loans *loans, uint32_t slots)
+{
+	/*
+	 * Pairs with loans_convert() both ways: a recaller that finds the loan gone sees what the
+	 * kernel wrote, and a borrower that finds it recalled sees its share.
+	 */
+	return slots & ~(uint32_t)atomic_fetch_and_explicit(&loans->held, ~(uint64_t)slots,
+							    memory_order_acq_rel);
+}
+
+/* Counts a use of a live entry, and opens it once it is plainly kept mapped for many regions. */
+static HOT_INLINE void loans_consider(struct entry *entry, snapshot seen)
+{
+	/* Racing users may lose a use, which only delays things. */
+	uint8_t uses = atomic_load_explicit(&entry->uses, memory_order_relaxed) + 1;
+
+	atomic_store_explicit(&entry->uses, uses, memory_order_relaxed);
+	if (unlikely(!(uses % LOAN_USES)))
+		state_open(&entry->state, seen);
+}
+
+#endif
