@@ -27,6 +27,8 @@ from measure import JEMALLOC, OFFRAMP, Job  # noqa: E402
 import toolchain  # noqa: E402
 
 SIDES = report.SIDES
+CORES = len(os.sched_getaffinity(0))
+THREADS = sorted({*report.TARGET_THREADS, CORES, *(2**i for i in range(CORES.bit_length()))})
 JOBS = {name: [Job("regions", [name], SIDES)] for name in report.WORKLOADS} | {
     "transfers": [
         Job("regions", report.TRANSFERS[:1], [OFFRAMP], [report.TRANSFER_MIB]),
@@ -59,7 +61,7 @@ def arguments() -> argparse.Namespace:
     add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(JOBS)}; default: all")
     add("--build", type=Path, default=ROOT / "build", help="Meson's folder; default: build")
     add("--no-build", action="store_true", help="take the folder as it is")
-    add("--threads", type=counts, default=[], help="such as 1,2; default: 1,2,4,8,16 and on")
+    add("--threads", type=counts, default=[], help="such as 1,2; default: 1,2,16 and up to the cores")
     add("--rounds", type=positive, default=5, help="samples for each figure; default: 5")
     add("--seconds", type=float, default=0.1, help="least time for each sample; default: 0.1")
     add("--jemalloc", action="store_true", help="preload Offramp's companion library")
@@ -71,7 +73,7 @@ def arguments() -> argparse.Namespace:
     if not 0 < args.seconds <= 10:
         parser.error("--seconds must be above 0 and at most 10")
     if args.update_docs and (args.threads or args.jemalloc):
-        parser.error("the documented figures are for all thread counts and default settings")
+        parser.error("the documented figures are for the default thread counts and allocator")
     args.build = args.build.resolve()
     return args
 
@@ -107,7 +109,7 @@ def gather(args: argparse.Namespace) -> measure.Results:
         print(f"measuring {name}", file=sys.stderr)
         jobs: Sequence[Job] = JOBS[name]
         if name in report.WORKLOADS:
-            jobs = [dataclasses.replace(job, arguments=args.threads) for job in jobs]
+            jobs = [dataclasses.replace(job, arguments=args.threads or THREADS) for job in jobs]
         for turn in range(args.rounds):
             for job in (job for job in jobs if turn < job.max_rounds):
                 for side in (sides[side] for side in job.sides if side in sides):
@@ -126,10 +128,9 @@ def page_update(page: Path, blocks: dict[str, str]) -> None:
 
 
 def publish(args: argparse.Namespace, results: measure.Results, found: report.Report) -> None:
-    cores = len(os.sched_getaffinity(0))
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    machine = f"{model[1] if model else os.uname().machine}, {cores} cores"
-    method = f"Measured on {machine}, with up to {args.rounds} rounds of {args.seconds:g} s."
+    machine = f"{model[1] if model else os.uname().machine}, {CORES} cores"
+    method = f"Measured on {machine}, with `--rounds {args.rounds} --seconds {args.seconds:g}`."
     print(method, *found.tables.values(), found.verdict(), sep="\n\n")
 
     blocks = dict(found.tables)
@@ -141,7 +142,7 @@ def publish(args: argparse.Namespace, results: measure.Results, found: report.Re
     else:
         blocks = {name: text for name, text in blocks.items() if name in JOBS}
     for path in charts:
-        path.write_text(chart.draw(results, drawn, cores, machine))
+        path.write_text(chart.draw(results, drawn, CORES, machine))
         print(f"drew {path}", file=sys.stderr)
     if args.update_docs:
         page_update(ROOT / "docs/performance.md", blocks)
