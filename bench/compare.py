@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from measure import JEMALLOC, OFFRAMP, Job  # noqa: E402
 import toolchain  # noqa: E402
 
 SIDES = report.SIDES
+QUIET_CORES = 0.1
 CORES = len(os.sched_getaffinity(0))
 THREADS = sorted({*report.TARGET_THREADS, CORES, *(2**i for i in range(CORES.bit_length()))})
 JOBS = {name: [Job("regions", [name], SIDES)] for name in report.WORKLOADS} | {
@@ -105,6 +107,7 @@ def sides_choose(build: Path, jemalloc: bool) -> dict[str, measure.Side]:
 def gather(args: argparse.Namespace) -> measure.Results:
     """The libraries take turns within each round, so that they share any drift of the machine."""
     sides, results = sides_choose(args.build, args.jemalloc), measure.Results()
+    start, foreign = time.monotonic(), measure.foreign_seconds()
     for name in dict.fromkeys(args.names or JOBS):
         print(f"measuring {name}", file=sys.stderr)
         jobs: Sequence[Job] = JOBS[name]
@@ -114,6 +117,7 @@ def gather(args: argparse.Namespace) -> measure.Results:
             for job in (job for job in jobs if turn < job.max_rounds):
                 for side in (sides[side] for side in job.sides if side in sides):
                     measure.run(args.build, job, side, args.seconds, results)
+    results.foreign_load = (measure.foreign_seconds() - foreign) / (time.monotonic() - start)
     return results
 
 
@@ -131,6 +135,11 @@ def publish(args: argparse.Namespace, results: measure.Results, found: report.Re
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{model[1] if model else os.uname().machine}, {CORES} cores"
     method = f"Measured on {machine}, with `--rounds {args.rounds} --seconds {args.seconds:g}`."
+    if results.foreign_load > QUIET_CORES:
+        method += (
+            f"\n**The machine was not quiet:** other processes kept {results.foreign_load:.1f} "
+            "cores busy, which lowers the speed-ups above all."
+        )
     print(method, *found.tables.values(), found.verdict(), sep="\n\n")
 
     blocks = dict(found.tables)

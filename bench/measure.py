@@ -3,6 +3,7 @@
 
 import json
 import operator
+import os
 import re
 import statistics
 import subprocess
@@ -102,6 +103,7 @@ class Results:
     records: dict[tuple[str, str, int], list[dict[str, float]]] = field(
         default_factory=lambda: defaultdict(list)
     )
+    foreign_load: float = 0  # cores that other processes kept busy meanwhile
 
     def arguments(self, benchmark: str, side: str = OFFRAMP) -> list[int]:
         return sorted(a for s, b, a in self.records if (s, b) == (side, benchmark))
@@ -121,6 +123,12 @@ class Results:
         """Offramp's rate to that of the faster LLVM."""
         best = max(self.rate(peer, benchmark, argument) for peer in PEERS)
         return self.rate(OFFRAMP, benchmark, argument) / best
+
+
+def foreign_seconds() -> float:
+    """A clock of the processor time that is neither idle nor spent by us and our children."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
 
 
 def run(build: Path, job: Job, side: Side, seconds: float, results: Results) -> None:
