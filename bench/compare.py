@@ -38,7 +38,9 @@ JOBS = {name: [Job("regions", [name], SIDES)] for name in report.WORKLOADS} | {
     ],
     "startup": [Job("startup", ["startup"], SIDES)],
     # A process for each size, so that neither finds memory that the other has warmed.
-    "deep_copy": [Job("regions", ["deep_copy"], [OFFRAMP], [n], max_rounds=3) for n in report.DEEP_COPY_ROWS],
+    "deep_copy": [
+        Job("regions", ["deep_copy"], [OFFRAMP], [n], max_rounds=3) for n in report.DEEP_COPY_ROWS
+    ],
     "footprint": [
         Job("regions", [name], sides, [report.FOOTPRINT_ENTRIES], max_rounds=1)
         for name, sides in zip(report.FOOTPRINTS, ([*SIDES, JEMALLOC], [OFFRAMP, JEMALLOC]))
@@ -63,7 +65,12 @@ def arguments() -> argparse.Namespace:
     add("names", nargs="*", metavar="NAME", help=f"any of {', '.join(JOBS)}; default: all")
     add("--build", type=Path, default=ROOT / "build", help="Meson's folder; default: build")
     add("--no-build", action="store_true", help="take the folder as it is")
-    add("--threads", type=counts, default=[], help="such as 1,2; default: 1,2,16 and up to the cores")
+    add(
+        "--threads",
+        type=counts,
+        default=[],
+        help="such as 1,2; default: 1,2,16 and up to the cores",
+    )
     add("--rounds", type=positive, default=5, help="samples for each figure; default: 5")
     add("--seconds", type=float, default=0.1, help="least time for each sample; default: 0.1")
     add("--jemalloc", action="store_true", help="preload Offramp's companion library")

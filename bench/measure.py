@@ -127,8 +127,9 @@ class Results:
 
 def foreign_seconds() -> float:
     """A clock of the processor time that is neither idle nor spent by us and our children."""
-    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
-    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+    busy = sum(map(int, Path("/proc/stat").read_text().split()[1:4]))  # user, nice, system
+    own: float = sum(os.times()[:4])
+    return busy / os.sysconf("SC_CLK_TCK") - own
 
 
 def run(build: Path, job: Job, side: Side, seconds: float, results: Results) -> None:
