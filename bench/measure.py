@@ -2,7 +2,6 @@
 """Build the benchmark programs, run them on each library in turn and gather the samples."""
 
 import json
-import operator
 import os
 import re
 import statistics
@@ -117,7 +116,7 @@ class Results:
     def speed_up(self, side: str, benchmark: str) -> float:
         """From one thread to two. Each round has its own, since the machine drifts between them."""
         one, two = (self.samples(side, benchmark, count, "items_per_second") for count in (1, 2))
-        return statistics.median(map(operator.truediv, two, one))
+        return statistics.median(after / before for before, after in zip(one, two))
 
     def ratio(self, benchmark: str, argument: int) -> float:
         """Offramp's rate to that of the faster LLVM."""

@@ -8,12 +8,14 @@ endif
 
 subdir('cbench')
 
+# The C compiler links them, since it is the one whose sanitizer runtime they need.
 bench_programs = [
-  executable('bench-startup', 'startup/startup.c', dependencies: cbench_dep),
+  executable('bench-startup', 'startup/startup.c', dependencies: cbench_dep, link_language: 'c'),
   executable('bench-table', 'table/table.c', base_sources, table_sources,
     include_directories: offramp_inc,
     c_args: offramp_c_args,
     dependencies: [cbench_dep, offramp_deps],
+    link_language: 'c',
   ),
 ]
 
