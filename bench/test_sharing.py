@@ -14,7 +14,10 @@ import sharing
 import tap
 
 BUILD = Path(os.environ["OFFRAMP_TEST_BUILD"])
-PRIVATE = ("resident", "churn", "lookup", "update", "mapper", "data")
+# After each colon, the steps of warm-up. Past 128 regions, resident entries lend their counts
+# (table/loans.h), and then even data that the threads share has no line that they write.
+PRIVATE = ("resident:2", "churn:2", "lookup:2", "update:2", "mapper:2", "data:2")
+PRIVATE_ON_LOAN = ("resident:140", "shared:140")
 
 
 def private(found: sharing.Finding) -> None:
@@ -29,6 +32,10 @@ def only_the_count(found: sharing.Finding) -> None:
     assert not found.locks and not found.system_calls, found
 
 
+def the_count_at_least(found: sharing.Finding) -> None:
+    assert any("state.h" in line for line in found.shared), found
+
+
 def finds(
     found: sharing.Finding,
     shared: int = 0,
@@ -40,11 +47,12 @@ def finds(
 
 
 CHECKS: dict[str, Callable[[sharing.Finding], None]] = {
-    **dict.fromkeys(PRIVATE, private),
-    "shared": only_the_count,
-    "control_false_sharing": functools.partial(finds, shared=1),
-    "control_mutex": functools.partial(finds, locks=["pthread_mutex_lock"]),
-    "control_system_call": functools.partial(finds, system_calls=["sys_getpid"]),
+    **dict.fromkeys(PRIVATE + PRIVATE_ON_LOAN, private),
+    "shared:2": only_the_count,
+    "handoff:2": the_count_at_least,
+    "control_false_sharing:2": functools.partial(finds, shared=1),
+    "control_mutex:2": functools.partial(finds, locks=["pthread_mutex_lock"]),
+    "control_system_call:2": functools.partial(finds, system_calls=["sys_getpid"]),
 }
 
 
@@ -55,7 +63,7 @@ def findings(side: measure.Side) -> dict[str, sharing.Finding]:
 
 def check(side: measure.Side, pattern: str) -> None:
     found = findings(side)[pattern]
-    if pattern in PRIVATE:
+    if CHECKS[pattern] is private:
         sys.stderr.write(f"{pattern}: {found.instructions:.0f} instructions a step\n")
     CHECKS[pattern](found)
 

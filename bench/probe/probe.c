@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Two threads run each pattern named on the command line, under Valgrind, and mark in its log the
- * window in which each is in a steady state. sharing.py reads the accesses between the marks.
+ * For each PATTERN:N on the command line, two threads do N steps of warm-up, and then mark in
+ * Valgrind's log a window of further steps. sharing.py reads the accesses between the marks.
  *
  * The layout is the worst for false sharing: one thread allocates and maps both threads' data, so
  * their blocks and entries come from one heap and are neighbours in the table.
@@ -80,21 +80,22 @@ static const struct pattern *pattern_find(const char *name)
 	return pattern_named(name);
 }
 
-static void thread_run(struct worker *worker)
+static void thread_run(struct worker *worker, const char *label)
 {
 	int64_t steps = worker->pattern->uses_rows ? MAPPER_STEPS : STEPS;
 
-	worker_run(worker, 2);
+	worker_run(worker, strtol(strchr(label, ':') + 1, NULL, 10));
 	pthread_barrier_wait(&barrier);
-	VALGRIND_PRINTF("open %s %ld\n", worker->pattern->name, (long)steps);
+	VALGRIND_PRINTF("open %s %ld\n", label, (long)steps);
 	worker_run(worker, steps);
 	VALGRIND_PRINTF("close\n");
 	pthread_barrier_wait(&barrier);
 }
 
 /* The threads have the even and the odd blocks of the pool. */
-static bool pattern_probe(const struct pattern *pattern, struct pool pool)
+static bool pattern_probe(const char *label, struct pool pool)
 {
+	const struct pattern *pattern = pattern_find(strndupa(label, strcspn(label, ":")));
 	static _Alignas(64) long *halves[2][POOL_BLOCKS];
 	bool right = true;
 
@@ -105,7 +106,7 @@ static bool pattern_probe(const struct pattern *pattern, struct pool pool)
 		worker_init(&workers[i], pattern, i, MAPPER_ROWS,
 			    (struct pool){ halves[i], POOL_BLOCKS });
 #pragma omp parallel num_threads(2)
-	thread_run(&workers[omp_get_thread_num()]);
+	thread_run(&workers[omp_get_thread_num()], label);
 	for (int i = 0; i < 2; i++)
 		right &= worker_finish(&workers[i]);
 	pattern_end(pattern);
@@ -131,7 +132,11 @@ int main(int argc, char **argv)
 		VALGRIND_PRINTF("lock %p %s\n", dlsym(RTLD_DEFAULT, lock_functions[i]),
 				lock_functions[i]);
 	for (int i = 1; i < argc; i++) {
-		if (!pattern_probe(pattern_find(argv[i]), pool)) {
+		if (!strchr(argv[i], ':')) {
+			fprintf(stderr, "%s is not PATTERN:N\n", argv[i]);
+			return 2;
+		}
+		if (!pattern_probe(argv[i], pool)) {
 			fprintf(stderr, "wrong result in %s\n", argv[i]);
 			return 1;
 		}
