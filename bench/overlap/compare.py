@@ -26,7 +26,7 @@ EQUAL_STAGES = {
     "HSA_STANDIN_MB_PER_S": str(REGION_BYTES // STAGE_US),
 }
 # A filter for the benchmarks, and the stand-in's settings for them.
-RUNS = {"overlap.*threads:[18]$": EQUAL_STAGES, "submit": {}}
+RUNS: dict[str, dict[str, str]] = {"overlap.*threads:[18]$": EQUAL_STAGES, "submit": {}}
 OFFRAMP = "Offramp"
 
 Rates = dict[str, dict[str, list[float]]]  # regions a second, by benchmark and library

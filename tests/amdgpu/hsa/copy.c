@@ -261,17 +261,19 @@ hsa_amd_memory_async_copy_rect(const hsa_pitched_ptr_t *dst, const hsa_dim3_t *d
 {
 	ENTER();
 	char *to = rect_origin(dst, dst_offset, range), *from = rect_origin(src, src_offset, range);
+	size_t rows = (size_t)range->y * range->z;
 
 	if (fault_due(FAULT_COPY_RECT))
 		return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
-	struct copy *copy =
-		copy_create(agent_get(copy_agent), range->x, (size_t)range->y * range->z,
-			    num_dep_signals, dep_signals, completion_signal);
+	struct copy *copy = copy_create(agent_get(copy_agent), range->x, rows, num_dep_signals,
+					dep_signals, completion_signal);
 
-	for (size_t z = 0; z < range->z; z++)
-		for (size_t y = 0; y < range->y; y++)
-			copy_add_row(copy, to + y * dst->pitch + z * dst->slice,
-				     from + y * src->pitch + z * src->slice);
+	for (size_t row = 0; row < rows; row++) {
+		size_t y = row % range->y, z = row / range->y;
+
+		copy_add_row(copy, to + y * dst->pitch + z * dst->slice,
+			     from + y * src->pitch + z * src->slice);
+	}
 	REQUIRE(6, copy->agent->processor && dir != hsaHostToHost && dir == copy_direction(copy),
 		"a rectangle's agent or direction does not fit its memory");
 	copy_submit(copy);

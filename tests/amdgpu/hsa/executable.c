@@ -222,7 +222,6 @@ static hsa_status_t executable_bind(struct executable *executable, struct agent 
 	executable->environment = image_symbol(&executable->code, "__omp_rtl_device_environment");
 	executable->heap = image_symbol(&executable->code, "__omp_rtl_device_memory_pool");
 	executable->gpu = gpu;
-	counter_add(STANDIN_IMAGES_LOADED, 1);
 	return HSA_STATUS_SUCCESS;
 }
 

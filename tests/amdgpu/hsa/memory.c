@@ -237,8 +237,10 @@ void memory_close(unsigned int owners)
 	for (int id = 1; id <= MAX_GPUS && settings.protect; id++) {
 		struct range *range = &ranges[id];
 
-		if ((owners & 1u << id) && !--range->users &&
-		    (++range->idle_times < UNMAP_ALWAYS || range->idle_times % UNMAP_PERIOD == 0))
+		if (!(owners & 1u << id) || --range->users)
+			continue;
+		range->idle_times++;
+		if (range->idle_times <= UNMAP_ALWAYS || range->idle_times % UNMAP_PERIOD == 0)
 			range_set_mapped(range, false);
 	}
 }

@@ -183,7 +183,7 @@ static bool queue_step(struct queue *queue)
 		return false;
 	REQUIRE(16,
 		packet_read(ring_at(queue, read), &now) &&
-			!memcmp(&now, &slot->packet, sizeof(now)),
+			!memcmp(now.bytes, slot->packet.bytes, sizeof(now)),
 		"packet %lu changed after its header was stored", read);
 	packet_clear(ring_at(queue, read));
 	/* Pairs with the producer's acquire before it writes the slot again. */

@@ -6,6 +6,7 @@
 #include "engine.h"
 
 union packet {
+	unsigned char bytes[64];
 	uint32_t first_word; /* header and setup */
 	hsa_kernel_dispatch_packet_t dispatch;
 	hsa_barrier_and_packet_t barrier;

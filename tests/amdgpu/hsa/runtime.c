@@ -48,7 +48,9 @@ bool fault_due(enum fault_point point)
 {
 	bool armed = fault.point == point || (fault.point == FAULT_POINTS && point <= FAULT_COPY);
 
-	if (!armed || !fault.countdown || --fault.countdown)
+	if (!armed || !fault.countdown)
+		return false;
+	if (--fault.countdown)
 		return false;
 	fault.countdown = fault.repeat;
 	return true;

@@ -19,7 +19,6 @@ enum standin_counter {
 	STANDIN_UNLOCKS,
 	STANDIN_SIGNALS_CREATED,
 	STANDIN_QUEUES_CREATED,
-	STANDIN_IMAGES_LOADED,
 	STANDIN_IMAGES_UNLOADED,
 	STANDIN_HANDLERS,
 	/* Copies and dispatches count when they are submitted. */

@@ -174,3 +174,18 @@ void a_handler_stays_armed_while_it_returns_true(void)
 					0, handler_counts_down, NULL));
 	CHECK(await(done) == 0);
 }
+
+/* HSA_STANDIN_SEED=0 */
+void the_nth_call_fails(void)
+{
+	hsa_signal_t signal;
+
+	standin()->fail("any:2");
+	OK(hsa_signal_create(0, 0, NULL, &signal));
+	CHECK(hsa_amd_agents_allow_access(1, gpus, NULL, host) ==
+	      HSA_STATUS_ERROR_OUT_OF_RESOURCES);
+	OK(hsa_signal_create(0, 0, NULL, &signal));
+	standin()->fail("signal_create:1+");
+	OK(hsa_amd_agents_allow_access(1, gpus, NULL, host));
+	CHECK(hsa_signal_create(0, 0, NULL, &signal) && hsa_signal_create(0, 0, NULL, &signal));
+}

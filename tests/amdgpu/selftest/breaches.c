@@ -399,6 +399,12 @@ void memory_fault_unheard(void)
 	DISPATCH_WITH("increment", args->data = (int *)0x1008);
 }
 
+/* rule 23: no handler took the GPU memory fault at 0 */
+void injected_memory_fault_unheard(void)
+{
+	DISPATCH_WITH("increment", standin()->fail("memory"));
+}
+
 /* rule 24: .* reset before its work */
 void signal_reset_in_flight(void)
 {

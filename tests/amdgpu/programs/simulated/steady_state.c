@@ -28,7 +28,7 @@ static void call_note(void *caller)
 #define INTERPOSE(type, name, parameters, arguments)    \
 	type name parameters                            \
 	{                                               \
-		static type(*next) parameters;          \
+		static __typeof__(name) *next;          \
                                                         \
 		if (!next)                              \
 			next = dlsym(RTLD_NEXT, #name); \

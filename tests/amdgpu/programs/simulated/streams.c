@@ -6,6 +6,8 @@
  * RUN: all
  * RUN: one_host_wait_for_a_region
  * ENV: HSA_STANDIN_LATENCY_US=500
+ * RUN: three_engines_work_at_once
+ * ENV: HSA_STANDIN_LATENCY_US=1000 HSA_STANDIN_KERNEL_US=1000
  * RUN: many_threads_share_few_short_queues
  * ENV: LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES=2 LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE=64
  */
@@ -115,6 +117,19 @@ static void a_waiting_stream_holds_up_no_other(void)
 	while_stuck_at(STANDIN_COPY_OUT, copy_in);
 }
 
+/* It takes a device that is slow enough to be caught at it. */
+static void three_engines_work_at_once(void)
+{
+	if (!getenv("HSA_STANDIN_KERNEL_US"))
+		return;
+	require_gpu();
+#pragma omp parallel num_threads(8)
+	for (int mine[100] = { 0 }; COUNT(ENGINES_AT_ONCE) < 3;) {
+#pragma omp target map(tofrom : mine)
+		mine[0]++;
+	}
+}
+
 static void *enter_large(void *unused)
 {
 	static char large[4 << 20];
@@ -206,5 +221,6 @@ static void many_threads_share_few_short_queues(void)
 }
 
 SCENARIOS(a_region_is_chained_on_the_device, one_host_wait_for_a_region,
-	  a_waiting_stream_holds_up_no_other, staging_is_pipelined, pinned_memory_is_used_directly,
-	  small_copies_are_batched, many_threads_share_few_short_queues)
+	  a_waiting_stream_holds_up_no_other, three_engines_work_at_once, staging_is_pipelined,
+	  pinned_memory_is_used_directly, small_copies_are_batched,
+	  many_threads_share_few_short_queues)
