@@ -17,9 +17,9 @@ common = meson.current_source_dir() / '../programs'
 # A sample of each topic, since every program is compiled again.
 data_environment = []
 foreach name : [
-  'deferred/async_routines.c', 'deferred/nowait.c', 'globals/variables.c', 'mappers/modifiers.c',
-  'mapping/map_types.c', 'mapping/struct_members.c', 'pointers/chains.c', 'routines/memory.c',
-  'updates/strides.c',
+  'deferred/async_routines.c', 'deferred/exit_with_tasks_in_flight.c', 'deferred/nowait.c',
+  'globals/variables.c', 'mappers/modifiers.c', 'mapping/map_types.c', 'mapping/struct_members.c',
+  'pointers/chains.c', 'routines/memory.c', 'updates/strides.c',
 ]
   data_environment += common / name
 endforeach
