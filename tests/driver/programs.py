@@ -145,7 +145,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--flag", action="append", default=[], help="one more compiler flag")
     parser.add_argument("--cache", type=Path, default=ROOT / "build-cache")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
-    return parser.parse_args()
+    return parser.parse_intermixed_args()
 
 
 def main() -> int:
