@@ -235,16 +235,16 @@ static mapper_fn *argument_mapper(const struct arguments *arguments, uint32_t i,
 }
 
 /* The word starts as the host's base address, and later has the item's delta added. */
-static void word_add(struct plan *plan, uint32_t argument, uint32_t type, int32_t item,
+static void word_add(struct plan *plan, void **returned, uint32_t type, int32_t item,
 		     uintptr_t base)
 {
-	int32_t word = (int32_t)argument;
+	void **word = returned;
 
 	if (plan->scope.kind == SCOPE_TARGET && (type & MAP_TARGET_PARAM))
-		word = (int32_t)plan->arguments.count++;
+		word = &plan->arguments.at[plan->arguments.count++];
 	else if (plan->scope.kind != SCOPE_ENTER || !(type & MAP_RETURN_PARAM))
 		return;
-	plan->words[word] = (void *)base;
+	*word = (void *)base;
 	if (item >= 0)
 		plan->items.at[item].word = word;
 }
@@ -303,70 +303,95 @@ static int argument_add(struct plan *plan, const struct arguments *arguments, ui
 			*parent = (struct parent){ i + 1, item, false };
 	}
 	if (!err)
-		word_add(plan, i, clause.type, item, base);
+		word_add(plan, &arguments->bases[i], clause.type, item, base);
 	return err ?: vector_reserve(plan->items, arguments->count - i);
+}
+
+/* The first argument from `i` on that has a mapper, or their count. */
+static HOT_INLINE size_t arguments_unmapped_end(const struct arguments *arguments, size_t i)
+{
+	if (likely(!arguments->mappers))
+		return arguments->count;
+	while (i < arguments->count && !arguments->mappers[i])
+		i++;
+	return i;
 }
 
 /*
  * Whole objects, sections and scalars, which is most of what programs map, from argument `i` to the
- * first that is none of those. Its index is returned. Attachments are left to links_resolve().
+ * first that is none of those, or to `end`. Returns its index. Attachments are left for later.
  */
-static HOT_INLINE uint32_t arguments_add_plain(struct plan *plan, const struct arguments *list,
-					       uint32_t i, struct parent *parent, bool target)
+static HOT_INLINE size_t arguments_add_plain(struct plan *plan, const struct arguments *arguments,
+					     size_t i, size_t end, bool target)
 {
-	const uint64_t plain = MAP_TO | MAP_FROM | MAP_ALWAYS | MAP_DELETE | MAP_TARGET_PARAM |
+	const uint32_t plain = MAP_TO | MAP_FROM | MAP_ALWAYS | MAP_DELETE | MAP_TARGET_PARAM |
 			       MAP_IMPLICIT | MAP_CLOSE | MAP_PRESENT | MAP_HOLD;
-	const struct arguments arguments = *list;
-	struct item *item = plan->items.at + plan->items.count;
-	int32_t word = (int32_t)plan->arguments.count;
-	uint32_t types = 0, last = 0;
+	struct item *restrict item = plan->items.at + plan->items.count;
+	void **restrict word = plan->arguments.at + plan->arguments.count;
+	uint32_t types = 0;
 
-	for (; i < arguments.count; i++) {
-		uint64_t type = (uint64_t)arguments.types[i];
-		uintptr_t begin, size;
+	for (; i < end; i++) {
+		uint64_t type = (uint64_t)arguments->types[i];
+		uintptr_t size;
 
-		if (argument_attaches_plainly(plan, type)) {
-			plan->attaching = list;
+		if (type & ~(uint64_t)plain) {
+			if (argument_attaches_plainly(plan, type))
+				plan->attaching = arguments;
+			else if (!argument_is_value(type))
+				break;
+			else if (target)
+				*word++ = arguments->bases[i];
 			continue;
 		}
-		if ((type | MAP_IMPLICIT) != (MAP_LITERAL | MAP_TARGET_PARAM | MAP_IMPLICIT)) {
-			begin = (uintptr_t)arguments.begins[i];
-			size = (uintptr_t)arguments.sizes[i];
-			if (unlikely((type & ~plain) || ((begin - 1) | size) >= ADDRESS_LIMIT / 2 ||
-				     (arguments.mappers && arguments.mappers[i])))
-				break;
-			type |= size ? 0 : ITEM_EMPTY;
-			types |= (uint32_t)type;
-			*item++ = (struct item){ begin,
-						 begin + size,
-						 (uintptr_t)arguments.bases[i],
-						 0,
-						 argument_name(&arguments, i),
-						 (uint32_t)type,
-						 CLAIM_ABSENT,
-						 target && (type & MAP_TARGET_PARAM) ? word : -1 };
-			last = i + 1;
+		item->begin = (uintptr_t)arguments->begins[i];
+		size = (uintptr_t)arguments->sizes[i];
+		if (unlikely(((item->begin - 1) | size) >= ADDRESS_LIMIT / 2))
+			break;
+		item->end = item->begin + size;
+		item->base = (uintptr_t)arguments->bases[i];
+		item->delta = 0;
+		item->name = argument_name(arguments, i);
+		item->type = (uint32_t)type | (likely(size) ? 0 : ITEM_EMPTY);
+		item->claim = CLAIM_ABSENT;
+		item->word = NULL;
+		if (target && likely(type & MAP_TARGET_PARAM)) {
+			item->word = word;
+			*word++ = (void *)item->base;
 		}
-		if (target && (type & MAP_TARGET_PARAM))
-			plan->arguments.at[word++] = arguments.bases[i];
+		types |= item++->type;
 	}
 	plan->items.count = (uint32_t)(item - plan->items.at);
-	plan->arguments.count = (uint32_t)word;
+	plan->arguments.count = (uint32_t)(word - plan->arguments.at);
 	plan->types |= types;
-	if (unlikely(i < arguments.count) && last)
-		*parent = (struct parent){ last, (int32_t)plan->items.count - 1, false };
 	return i;
 }
 
-static NOINLINE int arguments_add_rest(struct plan *plan, const struct arguments *arguments,
-				       uint32_t i, struct parent *parent)
+/* The last plain argument before `end` that made an item may be the struct of those that follow. */
+static void parent_follow(const struct plan *plan, const struct arguments *arguments, size_t first,
+			  size_t end, struct parent *parent)
 {
-	while (i < arguments->count) {
-		int err = argument_add(plan, arguments, i, parent);
+	while (end > first && (arguments->types[end - 1] & (MAP_ATTACH | MAP_LITERAL)))
+		end--;
+	if (end > first)
+		*parent = (struct parent){ (uint32_t)end, (int32_t)plan->items.count - 1, false };
+}
 
+static NOINLINE int arguments_add_rest(struct plan *plan, const struct arguments *arguments,
+				       size_t i)
+{
+	struct parent parent = { .item = -1 };
+	size_t first = 0, end = 0;
+
+	while (i < arguments->count) {
+		int err;
+
+		parent_follow(plan, arguments, first, i, &parent);
+		err = argument_add(plan, arguments, (uint32_t)i, &parent);
 		if (err)
 			return err;
-		i = arguments_add_plain(plan, arguments, i + 1, parent,
+		first = i + 1;
+		end = end > first ? end : arguments_unmapped_end(arguments, first);
+		i = arguments_add_plain(plan, arguments, first, end,
 					plan->scope.kind == SCOPE_TARGET);
 	}
 	return 0;
@@ -382,27 +407,24 @@ static COLD int arguments_make_room(struct plan *plan, uint32_t count)
 
 int plan_add_arguments(struct plan *plan, const struct arguments *arguments, bool word_first)
 {
-	struct parent parent = { .item = -1 };
-	uint32_t next, count = arguments->count;
+	uint32_t count = arguments->count;
+	size_t next;
 	int err;
 
-	if (unlikely(count && !(arguments->bases && arguments->begins && arguments->sizes &&
-				arguments->types)))
+	if (unlikely(!arguments_complete(arguments)))
 		return failure_set(-EINVAL, "the construct's argument lists are missing");
 	if (unlikely(count > ARGUMENT_LIMIT || count >= plan->items.capacity ||
 		     count >= plan->arguments.capacity) &&
 	    (err = arguments_make_room(plan, count)))
 		return err;
-	if (plan->scope.kind == SCOPE_TARGET) {
-		plan->words = plan->arguments.at;
-		plan->words[0] = NULL;
-		plan->arguments.count = word_first;
-		next = arguments_add_plain(plan, arguments, 0, &parent, true);
-	} else {
-		plan->words = arguments->bases;
-		next = arguments_add_plain(plan, arguments, 0, &parent, false);
-	}
-	return likely(next == count) ? 0 : arguments_add_rest(plan, arguments, next, &parent);
+	plan->arguments.at[0] = NULL;
+	plan->arguments.count = word_first;
+	next = arguments_unmapped_end(arguments, 0);
+	if (plan->scope.kind == SCOPE_TARGET)
+		next = arguments_add_plain(plan, arguments, 0, next, true);
+	else
+		next = arguments_add_plain(plan, arguments, 0, next, false);
+	return likely(next == count) ? 0 : arguments_add_rest(plan, arguments, next);
 }
 
 int plan_add_attachment(struct plan *plan, uint32_t index)

@@ -38,13 +38,26 @@ int plan_add_attachment(struct plan *plan, uint32_t index);
  */
 int plan_add_clause(struct plan *plan, const struct clause *clause, int32_t cover, int32_t *item);
 
+static HOT_INLINE bool arguments_complete(const struct arguments *arguments)
+{
+	return likely(arguments->bases && arguments->begins && arguments->sizes &&
+		      arguments->types) ||
+	       !arguments->count;
+}
+
+/* A scalar or device pointer that the kernel takes as it is. */
+static HOT_INLINE bool argument_is_value(uint64_t type)
+{
+	return (type | MAP_IMPLICIT) == (MAP_LITERAL | MAP_TARGET_PARAM | MAP_IMPLICIT);
+}
+
 /* Under unified shared memory an attachment also decides whether `close` is honoured. */
 static inline bool argument_attaches_plainly(const struct plan *plan, uint64_t type)
 {
 	return type == MAP_ATTACH && !plan->shared_memory;
 }
 
-static inline const char *argument_name(const struct arguments *arguments, uint32_t index)
+static inline const char *argument_name(const struct arguments *arguments, size_t index)
 {
 	return arguments->names ? arguments->names[index] : NULL;
 }

@@ -50,7 +50,7 @@ static HOT_INLINE uint32_t entry_linked_flag(const struct entry *entry)
 	return atomic_load_explicit(&entry->linked, memory_order_relaxed) * CLAIM_LINKED;
 }
 
-/* Join a live entry, or revive a dormant one as it is, with the caller's `share`. 0 if neither. */
+/* Join a live entry, or revive a dormant one, with the caller's `share`. 0 if neither. */
 static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct item *item,
 					      struct entry *entry, uint64_t share, snapshot seen)
 {
@@ -60,10 +60,11 @@ static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct it
 		return CLAIM_NAMED;
 	}
 	if (share == SHARE_PIN || (item->type & MAP_PRESENT) || !storage_suits(plan, item, entry) ||
-	    !entry_has_base(entry, item->base) || !state_revive(&entry->state, share, &seen))
+	    !state_revive(&entry->state, share, &seen))
 		return 0;
 	storage_reset(plan, item, entry);
-	return CLAIM_NAMED | CLAIM_CREATED | CLAIM_ALONE;
+	return CLAIM_NAMED | CLAIM_CREATED | CLAIM_ALONE |
+	       (storage_has_base(item, entry) ? 0 : CLAIM_UNBASED);
 }
 
 /* A loan is a dynamic count for as long as one region runs. Observers want to see real ones. */
@@ -88,7 +89,7 @@ static HOT_INLINE bool claims_borrow(struct plan *plan, uint32_t borrowed)
 }
 
 /*
- * The common case, in one tight loop: plain items, each at the start of an entry of its own.
+ * The common case, in one tight loop: plain items, each within an entry of its own.
  * Returns an index before which all are claimed. `taken` is the count to take now, `owed` the one
  * to give back.
  */
@@ -104,11 +105,12 @@ static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, 
 	uint64_t filter = 0;
 
 	for (i = 0; i < count && likely(!(item->type & special)); i++, item++, claim++) {
-		struct entry *entry = hint_index_find(index, item->begin);
+		struct entry *entry = table_find_whole(plan_table(plan), index, item->begin,
+						       item->end - item->begin);
 		uint32_t flags = CLAIM_NAMED;
 		snapshot seen;
 
-		if (unlikely(!entry || item->end > entry->node.end))
+		if (unlikely(!entry))
 			break;
 		if (unlikely(filter & claim_filter_bit(entry)) &&
 		    claims_scan(plan->claims.at, i, entry))

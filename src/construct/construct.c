@@ -9,6 +9,7 @@
 #include "construct/flight.h"
 #include "construct/launch.h"
 #include "construct/notify.h"
+#include "construct/resident.h"
 #include "construct/transfer.h"
 
 /* Note where the first copies end, so that a joiner need not wait for the kernel too. */
@@ -42,32 +43,60 @@ static COLD int kernel_missing(const struct kernel *kernel)
 		"no image for this device holds the region; compile every part of the program for it");
 }
 
+/* Entered in a read section, which it leaves. */
+static NOINLINE int target_start_planned(struct plan *plan, const struct construct *construct,
+					 const struct kernel *kernel)
+{
+	int err;
+
+	/* Mappers are the program's code, which has no place in a read section. */
+	if (unlikely(construct->arguments.mappers))
+		rcu_leave();
+	err = plan_add_arguments(plan, &construct->arguments,
+				 construct->environment == ENVIRONMENT_FIRST);
+	if (unlikely(construct->arguments.mappers))
+		rcu_enter();
+	err = err ?: plan_claim(plan);
+	rcu_leave();
+	err = err ?: plan_fill(plan) ?: fills_mark(plan) ?: plan_prepare_launch(plan);
+	return err ?: kernel_launch(plan, kernel, construct) ?: exit_start(plan);
+}
+
+/* The kernel has run by the time the loans are returned, and mostly nothing is left to do. */
+static HOT_INLINE int target_run_borrowed(struct plan *plan, const struct construct *construct,
+					  const struct kernel *kernel)
+{
+	int err = kernel_launch(plan, kernel, construct);
+	uint32_t recalled = plan->borrowed ? loans_return(&plan->loans, plan->borrowed) : 0;
+
+	plan->borrowed = 0;
+	if (likely(!recalled))
+		return err;
+	if (err)
+		plan_fail(plan, err);
+	return region_reclaim(plan, &construct->arguments, recalled);
+}
+
 static HOT_INLINE int target_start(struct plan *plan, const struct construct *construct)
 {
 	const struct kernel *found;
-	struct kernel kernel = { .handle = NULL };
-	int err;
+	struct kernel kernel;
 
-	err = plan_add_arguments(plan, &construct->arguments,
-				 construct->environment == ENVIRONMENT_FIRST);
-	if (unlikely(err))
-		return err;
-	construct->launch->environment_arg = construct->environment == ENVIRONMENT_LAST ?
-						     (int32_t)plan->arguments.count - 1 :
-					     construct->environment == ENVIRONMENT_FIRST ? 0 :
-											   -1;
 	rcu_enter();
 	found = kernel_find(plan->environment, construct->kernel_key);
-	if (likely(found))
-		kernel = *found;
-	err = likely(kernel.handle) ? plan_claim(plan) : kernel_missing(found);
-	rcu_leave();
-	if (unlikely(err))
+	if (unlikely(!found || !found->handle)) {
+		int err = kernel_missing(found);
+
+		rcu_leave();
 		return err;
-	return plan_fill(plan)					     ?:
-		       fills_mark(plan)				     ?:
-		       plan_launch(plan, &kernel, construct->launch) ?:
-								       exit_start(plan);
+	}
+	kernel = *found;
+	if (plan->stream || observe_active() ||
+	    !region_borrow(plan, &construct->arguments,
+			   construct->environment == ENVIRONMENT_FIRST))
+		return target_start_planned(plan, construct, &kernel);
+	rcu_leave();
+	return target_run_borrowed(plan, construct, &kernel);
 }
 
 static int enter_start(struct plan *plan)
@@ -136,7 +165,8 @@ static HOT_INLINE int plan_finish(struct plan *plan)
 		flight_land(plan);
 	if (plan->scope.kind == SCOPE_ENTER && !plan->error && (err = plan_keep(plan)))
 		plan_fail(plan, err);
-	plan_release(plan);
+	if (plan->claims.count)
+		plan_release(plan);
 	if (unlikely(plan->private_block))
 		privates_free(plan);
 	err = unlikely(plan->error) ? plan_error(plan) : 0;
@@ -149,8 +179,9 @@ static HOT_INLINE int plan_finish(struct plan *plan)
 	return err;
 }
 
-int construct_run(struct environment *environment, const struct construct *construct,
-		  struct plan **deferred)
+static HOT_INLINE int construct_run_planned(struct environment *environment,
+					    const struct construct *construct,
+					    struct plan **deferred)
 {
 	struct plan *plan = plan_get(environment, construct->kind);
 	int err;
@@ -174,6 +205,15 @@ int construct_run(struct environment *environment, const struct construct *const
 		}
 	}
 	return plan_finish(plan);
+}
+
+int construct_run(struct environment *environment, const struct construct *construct,
+		  struct plan **deferred)
+{
+	if (construct->kind == SCOPE_UPDATE && environment->device->direct && !observe_active() &&
+	    update_resident(environment, &construct->arguments))
+		return 0;
+	return construct_run_planned(environment, construct, deferred);
 }
 
 bool construct_poll(struct plan *plan)

@@ -66,11 +66,22 @@ static COLD int items_claim_close(struct plan *plan)
 	return err;
 }
 
+static int claims_rebase(struct plan *plan)
+{
+	int err = 0;
+
+	plan_for_each_claim(plan, claim)
+		if (!err && (claim->flags & CLAIM_UNBASED))
+			err = storage_rebase(plan, &plan->items.at[claim->item], claim->entry);
+	return err;
+}
+
 /* Empty items come last, since they may point into what a later argument creates. */
 static NOINLINE int items_claim_rest(struct plan *plan)
 {
-	int err = items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, 0);
+	int err = plan->claim_flags & CLAIM_UNBASED ? claims_rebase(plan) : 0;
 
+	err = err ?: items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, 0);
 	if (!err && (plan->types & ITEM_EMPTY))
 		err = items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, ITEM_EMPTY);
 	return err;
@@ -82,7 +93,9 @@ int plan_claim(struct plan *plan)
 
 	if (unlikely(plan->shared_memory && (plan->types & MAP_CLOSE)))
 		err = items_claim_close(plan) ?: items_claim_rest(plan);
-	else if (items_claim_plain(plan, SHARE_DYNAMIC, SHARE_DYNAMIC) < plan->items.count)
+	else if (unlikely(plan->claims.count) ||
+		 items_claim_plain(plan, SHARE_DYNAMIC, SHARE_DYNAMIC) < plan->items.count ||
+		 unlikely(plan->claim_flags & CLAIM_UNBASED))
 		err = items_claim_rest(plan);
 	return !err && links_active(plan) ? links_resolve(plan) : err;
 }

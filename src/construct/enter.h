@@ -27,15 +27,13 @@ static HOT_INLINE int plan_fill(struct plan *plan)
 /* Turn the host's base addresses into the device's. */
 static HOT_INLINE void plan_translate(struct plan *plan)
 {
-	plan_for_each_item(plan, item) {
-		if (item->word < 0)
-			continue;
-		if (unlikely(item->type & MAP_NULLIFY) && item->claim == CLAIM_ABSENT)
-			plan->words[item->word] = NULL;
-		else
-			plan->words[item->word] =
-				(void *)((uintptr_t)plan->words[item->word] + item->delta);
-	}
+	plan_for_each_item(plan, item)
+		if (item->word)
+			*item->word = (void *)((uintptr_t)*item->word + item->delta);
+	if (unlikely(plan->types & MAP_NULLIFY))
+		plan_for_each_item(plan, item)
+			if (item->word && (item->type & MAP_NULLIFY) && item->claim == CLAIM_ABSENT)
+				*item->word = NULL;
 }
 
 #endif

@@ -5,8 +5,6 @@
  */
 #include "construct/launch.h"
 
-#include "construct/enter.h"
-#include "construct/notify.h"
 #include "construct/transfer.h"
 #include "device/memory.h"
 
@@ -59,7 +57,7 @@ static int privates_send(struct plan *plan, const char *staged)
 	return bytes_copy(plan, plan->private_block, staged, plan->private_size, MAP_TO);
 }
 
-static NOINLINE int privates_prepare(struct plan *plan)
+int privates_prepare(struct plan *plan)
 {
 	char *staged;
 	int err;
@@ -89,24 +87,12 @@ void privates_free(struct plan *plan)
 	plan->private_block = NULL;
 }
 
-int plan_launch(struct plan *plan, const struct kernel *kernel, struct offramp_launch *launch)
+int launch_recover(struct plan *plan, const struct kernel *kernel, struct offramp_launch *launch,
+		   int err)
 {
 	struct device *device = plan->environment->device;
-	int err;
 
-	if (unlikely(plan->types & MAP_PRIVATE) && (err = privates_prepare(plan)))
-		return err;
-	plan_translate(plan);
-	launch->args = plan->arguments.at;
-	launch->arg_count = plan->arguments.count;
-	if (observe_active())
-		notify_launch(plan, EVENT_LAUNCH_BEGIN, kernel, launch);
-	err = device_call(device, launch, plan->stream, kernel->handle, launch);
-	if (unlikely(err) && plan->stream && environment_relieve(plan->environment, err))
+	if (plan->stream && environment_relieve(plan->environment, err))
 		err = device_call(device, launch, plan->stream, kernel->handle, launch);
-	if (observe_active())
-		notify_launch(plan, EVENT_LAUNCH_END, kernel, launch);
-	return unlikely(err) ?
-		       failure_set(err, "cannot launch %s: %s", kernel->name, failure_reason()) :
-		       0;
+	return err ? failure_set(err, "cannot launch %s: %s", kernel->name, failure_reason()) : 0;
 }

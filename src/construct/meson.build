@@ -17,6 +17,7 @@ offramp_sources += files(
   'notify.c',
   'plan.c',
   'registry.c',
+  'resident.c',
   'routines.c',
   'section.c',
   'storage.c',

@@ -54,7 +54,7 @@ struct item {
 	const char *name;
 	uint32_t type;
 	int32_t claim;
-	int32_t word; /* the kernel argument or returned base that it translates, or -1 */
+	void **word; /* the kernel argument or returned base that it translates, if any */
 };
 
 struct link {
@@ -70,8 +70,9 @@ struct link {
 #define CLAIM_DRAINED 0x4U
 #define CLAIM_ALONE 0x8U /* no other thread can be attaching or copying */
 #define CLAIM_SEVERAL 0x10U /* more than one item lies in it */
-#define CLAIM_LINKED 0x40U /* its entry was `linked`; only among the plan's claim_flags */
 #define CLAIM_NAMED 0x20U /* by an item that is not a hop */
+#define CLAIM_LINKED 0x40U /* its entry was `linked`; only among the plan's claim_flags */
+#define CLAIM_UNBASED 0x80U /* revived, with its base address still to be indexed */
 
 struct claim {
 	struct entry *entry; /* NULL once the pin is given back */
@@ -95,7 +96,6 @@ struct plan {
 	VECTOR(struct link) links;
 	VECTOR(struct claim) claims;
 	VECTOR(void *) arguments;
-	void **words; /* what items translate: `arguments`, or the program's array of bases */
 
 	/* These start at zero. */
 	struct offramp_stream *stream; /* NULL on a direct device */
@@ -169,7 +169,7 @@ static HOT_INLINE int32_t item_add(struct plan *plan, uintptr_t base, uintptr_t 
 {
 	type |= size ? 0 : ITEM_EMPTY;
 	plan->items.at[plan->items.count] =
-		(struct item){ begin, begin + size, base, 0, name, type, CLAIM_ABSENT, -1 };
+		(struct item){ begin, begin + size, base, 0, name, type, CLAIM_ABSENT, NULL };
 	plan->types |= type;
 	return (int32_t)plan->items.count++;
 }

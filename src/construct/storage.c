@@ -57,21 +57,22 @@ static uint32_t serial_next(void)
 	return (thread_number() << 20) + ++serials;
 }
 
-int storage_prepare(struct plan *plan, const struct item *item, struct entry *entry)
+int storage_rebase(struct plan *plan, const struct item *item, struct entry *entry)
 {
-	/* Nothing is translated into shared memory, so its base does not matter. */
-	uintptr_t base = entry_aliases(entry) ? item->begin : item->base;
 	int err;
 
+	rcu_leave();
+	err = anchors_replace(&plan_table(plan)->anchors, entry, item->base);
+	rcu_enter();
+	return err;
+}
+
+int storage_prepare(struct plan *plan, const struct item *item, struct entry *entry)
+{
 	storage_reset(plan, item, entry);
 	if (item->type & ITEM_HOP)
 		entry->serial = serial_next();
-	if (likely(entry_has_base(entry, base)))
-		return 0;
-	rcu_leave();
-	err = anchors_replace(&plan_table(plan)->anchors, entry, base);
-	rcu_enter();
-	return err;
+	return storage_has_base(item, entry) ? 0 : storage_rebase(plan, item, entry);
 }
 
 static void obstacle_clear(struct table *table, struct entry *entry, void *present)

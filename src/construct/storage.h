@@ -29,6 +29,12 @@ static inline bool storage_suits(const struct plan *plan, const struct item *ite
 	       !(entry->delta & (storage_alignment(item) - 1));
 }
 
+/* Nothing is translated into shared memory, so there the base does not matter. */
+static HOT_INLINE bool storage_has_base(const struct item *item, const struct entry *entry)
+{
+	return entry_has_base(entry, item->base) || entry_aliases(entry);
+}
+
 /* The creator forgets the entry's last life. */
 static HOT_INLINE void storage_reset(const struct plan *plan, const struct item *item,
 				     struct entry *entry)
@@ -46,7 +52,8 @@ int storage_insert(struct plan *plan, const struct item *item, uint64_t share,
 		   struct entry **entry);
 /* In a read section: whether some entry that is not dormant now overlaps the item. */
 bool storage_appeared(const struct plan *plan, const struct item *item);
-/* In a read section, which it may leave for a while: storage_reset(), and index the base. */
+/* For the creator, in a read section, which these may leave for a while. The second does it all. */
+int storage_rebase(struct plan *plan, const struct item *item, struct entry *entry);
 int storage_prepare(struct plan *plan, const struct item *item, struct entry *entry);
 
 /* Outside a read section. Returns -EEXIST, without a reason, if part of the range is present. */

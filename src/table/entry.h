@@ -33,7 +33,8 @@ struct debt {
 
 struct entry {
 	struct state state;
-	struct latch latch; /* guards attachments and debts, and copies against attaching */
+	struct latch
+		latch; /* guards attachments, debts and recalls, and copies against attaching */
 	uint32_t serial; /* tells one life of a hop entry from another at the same address */
 	void *_Atomic owner; /* the construct whose transition is in flight */
 	struct attachments *attachments;

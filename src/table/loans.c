@@ -38,8 +38,10 @@ static void loans_convert(struct loans *loans, struct entry *entry, bool *spare)
 	for (;;) {
 		uint64_t held = loans_held(loans), bit = loan_find(loans, held, entry);
 
-		if (!bit || !(*spare || state_grant(&entry->state)))
+		if (!bit)
 			return;
+		if (!*spare)
+			state_grant(&entry->state);
 		*spare = true;
 		inject_delay("loan_convert");
 		/* Pairs with loans_return(). */
@@ -52,8 +54,7 @@ static void loans_convert(struct loans *loans, struct entry *entry, bool *spare)
 	}
 }
 
-/* Recallers that race each make a full pass, so none waits for another. */
-void loans_recall(struct entry *entry)
+static void loans_convert_all(struct entry *entry)
 {
 	bool spare = false;
 
@@ -63,4 +64,13 @@ void loans_recall(struct entry *entry)
 	     loans = loans->next)
 		loans_convert(loans, entry, &spare);
 	state_closed(&entry->state, spare);
+}
+
+/* One recaller at a time: a delete that finished its own recall could wipe out another's spare. */
+void loans_recall(struct entry *entry)
+{
+	latch_enter(&entry->latch, LATCH_WRITER);
+	if (state_read(&entry->state) & STATE_LOANS_OUT)
+		loans_convert_all(entry);
+	latch_leave(&entry->latch, LATCH_WRITER);
 }

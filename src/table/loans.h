@@ -38,13 +38,20 @@ struct loans {
 
 /* Make a zeroed record known to recallers. It must never be freed. */
 void loans_register(struct loans *loans);
-/* The caller has a pin, and was refused by state_drop(). Afterwards it will not be again. */
+/* Outside a read section, with a pin, after being refused by state_drop(). Afterwards it will not
+ * be again. */
 void loans_recall(struct entry *entry);
 
 static HOT_INLINE void loan_note(struct loans *loans, unsigned int slot, struct entry *entry)
 {
 	/* Pairs with the acquire in loan_find(). */
 	atomic_store_explicit(&loans->slots[slot], entry, memory_order_release);
+}
+
+/* For the record's own user. */
+static HOT_INLINE struct entry *loan_noted(const struct loans *loans, unsigned int slot)
+{
+	return atomic_load_explicit(&loans->slots[slot], memory_order_relaxed);
 }
 
 /* In a read section. Each loan is good only if state_lending() still holds afterwards. */

@@ -73,20 +73,17 @@ void state_open(struct state *state, snapshot seen)
 
 void state_close(struct state *state)
 {
-	/* Pairs with state_lending(). It turns LENDING into CLOSING, and changes nothing later. */
+	/* Pairs with state_lending(). It turns LENDING into CLOSING. */
 	atomic_fetch_or_explicit(&state->word, STATE_CLOSED, memory_order_seq_cst);
 	inject_delay("state_after");
 }
 
-bool state_grant(struct state *state)
+void state_grant(struct state *state)
 {
 	snapshot seen = state_read(state);
 
-	do {
-		if (snapshot_phase(seen) != PHASE_LIVE)
-			return false;
-	} while (!state_swap(state, &seen, seen + SHARE_DYNAMIC + SHARE_PIN));
-	return true;
+	while (!state_swap(state, &seen, seen + SHARE_DYNAMIC + SHARE_PIN))
+		continue;
 }
 
 /* If racing exits have left only the spare count, it stays for the caller's own drop to take. */

@@ -270,8 +270,8 @@ bool state_kill(struct state *state, enum phase phase);
 /* The steps of lending, for loans.h. The caller has a pin. */
 void state_open(struct state *state, snapshot seen);
 void state_close(struct state *state);
-/* Add the share of one loan. Fails if another recaller has finished and the entry has drained. */
-bool state_grant(struct state *state);
+/* Add the share of one loan. */
+void state_grant(struct state *state);
 /* `spare`: take back one granted share that found no loan. */
 void state_closed(struct state *state, bool spare);
 

@@ -67,6 +67,18 @@ static HOT_INLINE struct entry *table_find(const struct table *table, uintptr_t 
 	return table_search(table, begin, end, NULL);
 }
 
+/* The entry that holds the address and all `size` bytes from it, or NULL. `index` is the table's.
+ */
+static HOT_INLINE struct entry *
+table_find_whole(const struct table *table, struct hint_index *index, uintptr_t begin, size_t size)
+{
+	struct entry *entry = hint_index_find(index, begin);
+
+	if (unlikely(!entry))
+		entry = table_search(table, begin, begin + 1, NULL);
+	return likely(entry && size <= entry->node.end - begin) ? entry : NULL;
+}
+
 /* state_drop(), recalling loans if need be. It never returns DROP_LENT. */
 static HOT_INLINE enum drop entry_drop(struct entry *entry, uint64_t share, bool all,
 				       snapshot *seen)
