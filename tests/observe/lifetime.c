@@ -26,12 +26,13 @@ void library_work(int *kept)
 static char **arguments;
 static atomic_int started;
 
+/* With a device number it never calls libomp, which shuts down under running threads at exit. */
 static void regions_run(int count)
 {
 	int value = 0;
 
 	for (int i = 0; i < count; i++) {
-#pragma omp target map(tofrom : value) /* @region */
+#pragma omp target device(0) map(tofrom : value) /* @region */
 		value++;
 	}
 	CHECK(value == count);

@@ -109,6 +109,8 @@ static void repeat_routine(void)
 {
 	void *device = omp_target_alloc(sizeof(a), 0);
 
+	/* A routine's place is its call instruction. */
+#pragma nounroll
 	for (int round = 0; round < ROUNDS; round++)
 		CHECK(!omp_target_memcpy(device, a, sizeof(a), 0, 0, 0, omp_get_initial_device()));
 	omp_target_free(device, 0);

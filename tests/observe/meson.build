@@ -8,3 +8,14 @@ foreach name : ['log', 'report', 'files', 'ompt']
     timeout: test_timeout,
   )
 endforeach
+
+if amdgpu_enabled and get_option('hsa_runtime') == 'stand-in' and test_sanitize == 'none'
+  test('gpu', python,
+    args: files('test_gpu.py'),
+    suite: 'observe',
+    protocol: 'tap',
+    env: amdgpu_test_env,
+    depends: [offramp_runtime, standin_lib],
+    timeout: test_timeout,
+  )
+endif

@@ -20,6 +20,12 @@ SANITIZE = os.environ["OFFRAMP_TEST_SANITIZE"]
 # The sanitizers' runtime is clang 22's, and flang has none.
 PLAIN = SANITIZE == "none"
 VERSIONS = toolchain.VERSIONS if PLAIN else (22,)
+SANITIZER_OPTIONS = {
+    # Several programs leave data mapped on purpose.
+    "ASAN_OPTIONS": "detect_leaks=0",
+    "TSAN_OPTIONS": f"suppressions={HERE / 'tsan.supp'}",
+    "UBSAN_OPTIONS": "halt_on_error=1",
+}
 RANKS = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -87,7 +93,7 @@ def execute(command, env, status=0):
 
 
 def run(*command, status=0, **env):
-    return execute(command, {"LD_LIBRARY_PATH": str(LIBDIR)} | env, status)
+    return execute(command, {"LD_LIBRARY_PATH": str(LIBDIR)} | SANITIZER_OPTIONS | env, status)
 
 
 def equal(found, expected):

@@ -172,7 +172,7 @@ def test_off_means_nothing():
     equal((result.stderr, result.files), ("", {}))
 
 
-# A sanitizer keeps freed memory, and ThreadSanitizer cannot follow a fork with threads.
+# A sanitizer keeps freed memory, and ThreadSanitizer follows neither a fork nor libomp's tasks.
 if not PLAIN:
-    del test_memory_is_bounded, test_children_write_their_own
+    del test_memory_is_bounded, test_children_write_their_own, test_trace_of_deferred_construct
 sys.exit(tap.main(globals(), 2))

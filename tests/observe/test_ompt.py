@@ -3,18 +3,20 @@
 
 import sys
 
-from observed import HERE, VERSIONS, build, build_library, equal, run
+from observed import HERE, SANITIZE, VERSIONS, build, build_library, equal, run
 
 import tap
 
 BEGIN, END, BOTH_ENDS = 1, 2, 3
 ALLOC, TO, FROM, DELETE, ASSOCIATE, DISASSOCIATE = range(1, 7)
 HOST = 4
+# The library calls with plain integers where the tool's header has enums.
+TOOL_FLAGS = ("-w", "-fno-sanitize=function")
 
 
 def tool():
     # It offloads nothing, so it has no device image of its own.
-    return build("tool.c", flags=("-fPIC", "-shared", "-fopenmp-targets=", "-w"))
+    return build("tool.c", flags=("-fPIC", "-shared", "-fopenmp-targets=", *TOOL_FLAGS))
 
 
 def watch(style, *command):
@@ -130,9 +132,12 @@ def test_threads_get_distinct_ids():
 
 
 def test_tool_linked_into_the_program():
-    program = build("watched.c", flags=("-rdynamic", "-w", str(HERE / "tool.c")))
+    program = build("watched.c", flags=("-rdynamic", *TOOL_FLAGS, str(HERE / "tool.c")))
     lines = run(program, "constructs", TOOL_STYLE="emi").stdout
     equal((lines[0], sum(line.startswith("target ") for line in lines)), (f"start {HOST}", 8))
 
 
+# This tool takes the place of the one that tells ThreadSanitizer how libomp orders teams and tasks.
+if SANITIZE == "thread":
+    del test_constructs, test_device_life, test_deferred_kinds, test_tool_linked_into_the_program
 sys.exit(tap.main(globals(), 2))
