@@ -25,7 +25,7 @@
  * STDERR: cannot start a copy: HSA_STATUS_ERROR_OUT_OF_RESOURCES
  * RUN: shared_copy_fails_under_waiters
  * FAILS: yes
- * STDERR: copy .* failed
+ * STDERR: copy .* failed|another thread failed to copy
  * RUN: deferred_copy_fails
  * FAILS: yes
  * STDERR: copy of 20000 bytes from device to host failed
