@@ -3,6 +3,7 @@
 #ifndef AMDGPU_DEVICE_H
 #define AMDGPU_DEVICE_H
 
+#include "clock.h"
 #include "runtime.h"
 
 #define DEVICES_MAX 128
@@ -30,6 +31,7 @@ struct offramp_device {
 
 	int number;
 	bool tracing;
+	struct clock_origin clock_origin;
 	struct queue_pool *queues;
 	struct staging_pool *staging;
 	atomic_bool pitched_copies; /* cleared if the runtime refuses one */

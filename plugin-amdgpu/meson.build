@@ -12,6 +12,7 @@ endif
 amdgpu_plugin = shared_library('offramp-amdgpu',
   'batch.c',
   'chain.c',
+  'clock.c',
   'code_object.c',
   'copy.c',
   'device.c',

@@ -9,7 +9,8 @@
  *	staging, queue		what a device's streams share
  *	chain			steps ordered by signals
  *	batch, geometry, code_object, memory, fault
- *	device, runtime
+ *	device
+ *	clock, runtime
  */
 #include "copy.h"
 #include "image.h"
@@ -29,6 +30,13 @@ static int plugin_init(const struct offramp_core *services)
 	return err ? err : (int)device_count;
 }
 
+static int device_start_tracing(struct offramp_device *device)
+{
+	device->tracing = true;
+	device->clock_origin = clock_compare();
+	return status_check(hsa_amd_profiling_async_copy_enable(true), "time copies");
+}
+
 static int device_open(int index, const struct offramp_device_config *config,
 		       struct offramp_device **opened)
 {
@@ -37,9 +45,8 @@ static int device_open(int index, const struct offramp_device_config *config,
 
 	if (!err && config->unified_shared_memory)
 		err = device_check_unified(device);
-	device->tracing = core->tracing();
-	if (!err && device->tracing)
-		err = status_check(hsa_amd_profiling_async_copy_enable(true), "time copies");
+	if (!err && core->tracing())
+		err = device_start_tracing(device);
 	if (!err && !device->staging)
 		err = staging_pool_create(device);
 	if (err)

@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "memory.h"
 
@@ -120,18 +119,11 @@ static void step_fail(struct offramp_stream *stream, const struct step *step)
 	chain_release_failed(chain);
 }
 
-/* The two clocks are compared afresh each time, so that they cannot drift apart. */
-static void span_place(struct offramp_span *span, uint64_t start_ticks, uint64_t end_ticks)
+static void span_place(struct offramp_span *span, const struct offramp_device *device,
+		       uint64_t start_ticks, uint64_t end_ticks)
 {
-	double tick_ns = 1e9 / (double)settings.ticks_per_second;
-	uint64_t now_ticks = 0, now_ns;
-	struct timespec now;
-
-	hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &now_ticks);
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-	span->start_ns = now_ns - (int64_t)((double)(int64_t)(now_ticks - start_ticks) * tick_ns);
-	span->end_ns = now_ns - (int64_t)((double)(int64_t)(now_ticks - end_ticks) * tick_ns);
+	span->start_ns = clock_translate(device->clock_origin, start_ticks);
+	span->end_ns = clock_translate(device->clock_origin, end_ticks);
 }
 
 static void step_trace(struct offramp_stream *stream, const struct step *step, hsa_signal_t signal)
@@ -147,7 +139,7 @@ static void step_trace(struct offramp_stream *stream, const struct step *step, h
 	if (step->track != OFFRAMP_TRACK_QUEUE) {
 		if (hsa_amd_profiling_get_async_copy_time(signal, &copy) != HSA_STATUS_SUCCESS)
 			return;
-		span_place(&span, copy.start, copy.end);
+		span_place(&span, stream->device, copy.start, copy.end);
 	} else {
 		if (!step->is_kernel ||
 		    hsa_amd_profiling_get_dispatch_time(stream->device->agent, signal, &kernel) !=
@@ -155,7 +147,7 @@ static void step_trace(struct offramp_stream *stream, const struct step *step, h
 			return;
 		span.index = stream->queue->index;
 		span.name = flight_kernel(&stream->flight);
-		span_place(&span, kernel.start, kernel.end);
+		span_place(&span, stream->device, kernel.start, kernel.end);
 	}
 	core->span(&span);
 }
