@@ -94,7 +94,7 @@ def openmp_cases(name: str, version: int, machine: gpu.Machine, on_gpu: bool) ->
         env["LD_PRELOAD"] = programs.COMPANION
     if machine.sanitize == "thread":
         # ThreadSanitizer cannot see libomp hand a task to a helper thread.
-        env["LIBOMP_USE_HIDDEN_HELPER_TASK"] = "0"
+        env["LIBOMP_NUM_HIDDEN_HELPER_THREADS"] = "0"
     setup = programs.Setup(machine.libdir, machine.cache, machine.sanitize, flags)
     program, *libraries = programs.build(header.parse(HERE / "programs" / name), version, setup)
     env |= {"OFFRAMP_STRESS_LIBRARY": str(library) for library in libraries}

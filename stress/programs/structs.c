@@ -67,21 +67,25 @@ static bool deep_copy_increment(struct node *node, long *pointee)
 	return attached;
 }
 
-/* Either side also comes and goes by itself, so it may be replaced between a construct's claims. */
+/* One side also comes and goes by itself, so it may be replaced between a construct's claims. */
 static void deep_copies_increment(struct worker *worker)
 {
 	int (*trim)(int) = OFFRAMP_FUNCTION(offramp_trim);
 
 	for (unsigned int i = 0; i < worker->rounds; i++) {
-		unsigned int number = worker_pick(worker);
+		unsigned int number = 2 * worker_pick(worker) + i / 32 % 2;
 		struct node *node = &nodes[number];
 
 		EXPECT(deep_copy_increment(node, &data[number]));
+		if (number % 2) {
+#pragma omp target data map(to : node[0 : 1])
+			EXPECT(is_present(node));
+			counter_offload(&data[MOST_THREADS - 1]);
+			continue;
+		}
 		if (random_one_in(&worker->random, 4))
 			trim(omp_get_default_device());
 		counter_offload(&data[number]);
-#pragma omp target data map(to : node[0 : 1])
-		EXPECT(is_present(node));
 	}
 }
 
