@@ -8,15 +8,13 @@
  */
 #include "abi/dispatch.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <stdlib.h>
 #include <time.h>
 
 #define POLLS_YIELDING 64
 #define POLL_SLEEP_NS 20000
-#define EXIT_IDLE_SLEEPS 5000 /* handles that nobody polls belong to threads that will not return \
-			       */
+/* Handles that nobody polls for so long belong to threads that will not return. */
+#define EXIT_IDLE_SLEEPS 5000
 
 /* `open` and `exiting` are sequentially consistent: a new handle sees the exit, or the exit it. */
 static struct {
@@ -29,7 +27,12 @@ static void poll_sleep(void)
 	nanosleep(&(struct timespec){ .tv_nsec = POLL_SLEEP_NS }, NULL);
 }
 
-static void handles_drain(void)
+void deferring_resume(void)
+{
+	atomic_store_explicit(&handles.exiting, false, memory_order_seq_cst);
+}
+
+void deferring_end(void)
 {
 	atomic_store_explicit(&handles.exiting, true, memory_order_seq_cst);
 	for (unsigned int idle = 0;
@@ -41,11 +44,6 @@ static void handles_drain(void)
 	}
 }
 
-static void handles_watch_exit(void)
-{
-	(void)atexit(handles_drain);
-}
-
 static void handle_close(void)
 {
 	atomic_fetch_sub_explicit(&handles.open, 1, memory_order_seq_cst);
@@ -54,7 +52,6 @@ static void handle_close(void)
 /* Where to leave the current task's handle, or NULL if the construct must finish at once. */
 static void **handle_open(void)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	const struct libomp *libomp = libomp_get();
 	void **handle;
 	int32_t thread;
@@ -65,7 +62,6 @@ static void **handle_open(void)
 	handle = libomp->has_task_team(thread) ? libomp->async_handle(thread) : NULL;
 	if (!handle || *handle)
 		return NULL;
-	pthread_once(&once, handles_watch_exit);
 	atomic_fetch_add_explicit(&handles.open, 1, memory_order_seq_cst);
 	if (!atomic_load_explicit(&handles.exiting, memory_order_seq_cst))
 		return handle;

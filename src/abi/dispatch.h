@@ -7,6 +7,9 @@
 #include "construct/construct.h"
 
 void construct_defer(struct environment *environment, struct construct *construct);
+/* No library is registered any more, so the process may be exiting: finish what is deferred. */
+void deferring_end(void);
+void deferring_resume(void);
 
 /* An error ends the process: falling back to the host would leave data behind on the device. */
 static HOT_INLINE void construct_dispatch(struct environment *environment,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The entry points for libraries coming and going, and for the runtime as a whole. */
 #include "abi/decode.h"
-#include "abi/runtime.h"
+#include "abi/dispatch.h"
 #include "base/libomp.h"
 #include "construct/registry.h"
 
@@ -11,6 +11,8 @@ EXPORT void __tgt_register_lib(const struct descriptor *descriptor)
 
 	libomp_locate(descriptor);
 	libomp_get();
+	libomp_set_closing(false);
+	deferring_resume();
 	if (descriptor && !offload_disabled()) {
 		if (descriptor_decode(descriptor, &library))
 			runtime_fail(NULL, -1);
@@ -24,7 +26,11 @@ EXPORT void __tgt_register_lib(const struct descriptor *descriptor)
 
 EXPORT void __tgt_unregister_lib(const struct descriptor *descriptor)
 {
-	if (registry_remove(descriptor) && observe_active())
+	if (!registry_remove(descriptor))
+		return;
+	deferring_end();
+	libomp_set_closing(true);
+	if (observe_active())
 		observe_emit(&(struct event){ .kind = EVENT_LAST_UNREGISTER });
 }
 

@@ -8,7 +8,6 @@
 
 #include "abi/services.h"
 #include "base/cells.h"
-#include "base/libomp.h"
 #include "base/message.h"
 #include "base/rcu.h"
 #include "base/settings.h"
@@ -17,8 +16,6 @@
 #include "device/plugins.h"
 
 #define FAILURE_GRACE_SECONDS 30
-
-const struct libomp *_Atomic libomp_functions CACHE_ALIGNED;
 
 static enum {
 	POLICY_DEFAULT,
@@ -29,35 +26,6 @@ static pthread_once_t start_once = PTHREAD_ONCE_INIT;
 static atomic_bool observing, refused, warned;
 static char refusal[1024]; /* why the first library that found no device did not */
 static pthread_mutex_t refusal_lock = PTHREAD_MUTEX_INITIALIZER;
-
-#define LIBOMP_FIND(field, name) (found.field = (__typeof__(found.field))libomp_symbol(name))
-
-/* No lock: it enters the dynamic loader. Of threads that race, one fills the table. */
-COLD const struct libomp *libomp_resolve(void)
-{
-	static const struct libomp absent;
-	static struct libomp table;
-	static atomic_flag taken = ATOMIC_FLAG_INIT;
-	const struct libomp *published;
-	struct libomp found;
-
-	if (!LIBOMP_FIND(default_device, "omp_get_default_device"))
-		return &absent;
-	LIBOMP_FIND(thread_id, "__kmpc_global_thread_num");
-	LIBOMP_FIND(has_task_team, "__kmpc_omp_has_task_team");
-	LIBOMP_FIND(async_handle, "__kmpc_omp_get_target_async_handle_ptr");
-	LIBOMP_FIND(dependences_wait, "__kmpc_omp_wait_deps");
-	LIBOMP_FIND(task_alloc, "__kmpc_omp_target_task_alloc");
-	LIBOMP_FIND(task_start, "__kmpc_omp_task_with_deps");
-	if (!atomic_flag_test_and_set_explicit(&taken, memory_order_relaxed)) {
-		table = found;
-		/* Pairs with the acquires below and in libomp_get(). */
-		atomic_store_explicit(&libomp_functions, &table, memory_order_release);
-	}
-	while (!(published = atomic_load_explicit(&libomp_functions, memory_order_acquire)))
-		sched_yield();
-	return published;
-}
 
 static void fork_prepare(void)
 {

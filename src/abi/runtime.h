@@ -3,34 +3,8 @@
 #ifndef OFFRAMP_ABI_RUNTIME_H
 #define OFFRAMP_ABI_RUNTIME_H
 
-#include "abi/layout.h"
+#include "abi/host_runtime.h"
 #include "construct/environment.h"
-
-/* The functions of libomp that Offramp calls. All are NULL in a process without libomp. */
-struct libomp {
-	int (*default_device)(void);
-	int32_t (*thread_id)(const struct ident *);
-	bool (*has_task_team)(int32_t thread);
-	void **(*async_handle)(int32_t thread);
-	void (*dependences_wait)(const struct ident *, int32_t thread, int32_t count,
-				 struct dependence *, int32_t unaliased_count, struct dependence *);
-	void *(*task_alloc)(const struct ident *, int32_t thread, int32_t flags, size_t size,
-			    size_t shared_size, int32_t (*run)(int32_t, void *), int64_t device);
-	int32_t (*task_start)(const struct ident *, int32_t thread, void *task, int32_t count,
-			      struct dependence *, int32_t unaliased_count, struct dependence *);
-};
-
-extern HIDDEN const struct libomp *_Atomic libomp_functions;
-
-const struct libomp *libomp_resolve(void);
-
-static HOT_INLINE const struct libomp *libomp_get(void)
-{
-	/* Pairs with the release in libomp_resolve(). */
-	const struct libomp *libomp = atomic_load_explicit(&libomp_functions, memory_order_acquire);
-
-	return likely(libomp) ? libomp : libomp_resolve();
-}
 
 /* Harmless to repeat. */
 void runtime_start(void);
@@ -49,11 +23,8 @@ struct environment *construct_environment_slow(const struct ident *ident, int64_
 static HOT_INLINE struct environment *construct_environment(const struct ident *ident,
 							    int64_t device)
 {
-	if (device == DEVICE_DEFAULT) {
-		const struct libomp *libomp = libomp_get();
-
-		device = likely(libomp->default_device) ? libomp->default_device() : 0;
-	}
+	if (device == DEVICE_DEFAULT)
+		device = default_device();
 	return environment_ready(device) ?: construct_environment_slow(ident, device);
 }
 

@@ -76,7 +76,7 @@ static void claim_add(struct plan *plan, struct item *item, struct entry *entry,
 	claim_init(&plan->claims.at[plan->claims.count], entry, share, flags, item->type,
 		   (uint32_t)(item - plan->items.at));
 	item->claim = (int32_t)plan->claims.count++;
-	item->delta = entry->delta;
+	item->delta = entry_delta(entry);
 	plan->claim_filter |= claim_filter_bit(entry);
 	plan->claim_flags |= flags | entry_linked_flag(entry);
 	if (plan->index_mask)
@@ -159,7 +159,7 @@ static int claim_extend(struct plan *plan, const struct request *request, struct
 	plan->claim_flags |= CLAIM_SEVERAL;
 	plan->recent = (uint32_t)(claim - plan->claims.at);
 	item->claim = (int32_t)plan->recent;
-	item->delta = claim->entry->delta;
+	item->delta = entry_delta(claim->entry);
 	return 0;
 }
 
@@ -221,7 +221,7 @@ static int permanent_take(struct plan *plan, struct item *item, struct entry *en
 	if (!(item->type & (MAP_ALWAYS | ITEM_PINNED)) && plan->scope.kind != SCOPE_UPDATE &&
 	    !observe_active()) {
 		item->claim = CLAIM_UNHELD;
-		item->delta = entry->delta;
+		item->delta = entry_delta(entry);
 		return 0;
 	}
 	if (!state_pin(&entry->state, &seen))

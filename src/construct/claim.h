@@ -125,7 +125,7 @@ static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, 
 		}
 		claim_init(claim, entry, owed, flags, item->type, i);
 		item->claim = (int32_t)i;
-		item->delta = entry->delta;
+		item->delta = entry_delta(entry);
 		filter |= claim_filter_bit(entry);
 		all |= flags | entry_linked_flag(entry);
 	}

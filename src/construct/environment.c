@@ -16,8 +16,7 @@ static void storage_free(struct table *table, struct entry *entry)
 {
 	struct environment *environment = container_of(table, struct environment, table);
 
-	memory_free(environment->device, OFFRAMP_MEMORY_DEVICE,
-		    (void *)(entry->node.begin + entry->delta - entry->padding),
+	memory_free(environment->device, OFFRAMP_MEMORY_DEVICE, entry->device - entry->padding,
 		    entry_size(entry) + entry->padding, entry->alignment);
 }
 

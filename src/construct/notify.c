@@ -45,7 +45,7 @@ struct event_mapping mapping_describe(const struct entry *entry, snapshot seen)
 {
 	struct event_mapping mapping = {
 		.host = (const void *)entry->node.begin,
-		.device = (void *)(entry->node.begin + entry->delta),
+		.device = entry->device,
 		.size = entry_size(entry),
 		.dynamic = entry->kind >= ENTRY_GLOBAL ? EVENT_INFINITE : 0,
 		.associated = entry->kind == ENTRY_ASSOCIATED,
@@ -82,7 +82,7 @@ static void storage_notify(struct plan *plan, const struct claim *claim, enum ev
 		return;
 	event.data = (struct event_data){
 		.from = (const void *)entry->node.begin,
-		.to = (const void *)(entry->node.begin + entry->delta),
+		.to = entry->device,
 		.from_device = EVENT_HOST,
 		.to_device = plan->scope.device,
 		.size = entry_size(entry),

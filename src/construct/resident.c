@@ -42,7 +42,7 @@ static HOT_INLINE int arguments_note(struct plan *plan, const struct arguments *
 		if (unlikely(!entry || entry_linked_flag(entry)))
 			return -1;
 		if (likely(type & MAP_TARGET_PARAM))
-			*word++ = (void *)((uintptr_t)arguments->bases[i] + entry->delta);
+			*word++ = (void *)((uintptr_t)arguments->bases[i] + entry_delta(entry));
 		seen = state_read(&entry->state);
 		if (unlikely(!snapshot_lending(seen))) {
 			if (snapshot_phase(seen) != PHASE_PERMANENT)
@@ -107,7 +107,7 @@ int region_reclaim(struct plan *plan, const struct arguments *arguments, uint32_
 		plan_for_each_claim(plan, claim) {
 			if (entry_contains(claim->entry, item->begin, item->end)) {
 				item->claim = (int32_t)(claim - plan->claims.at);
-				item->delta = claim->entry->delta;
+				item->delta = entry_delta(claim->entry);
 				claim->types |= item->type;
 			}
 		}
@@ -140,7 +140,7 @@ static bool range_update(struct table *table, char *host, size_t size, bool in)
 
 	if (unlikely(!entry))
 		return false;
-	device = (char *)((uintptr_t)host + entry->delta);
+	device = (char *)((uintptr_t)host + entry_delta(entry));
 	latch_enter(&entry->latch, LATCH_READER);
 	plain = !entry->attachments && !inject_failure("copy");
 	if (likely(plain && !entry_aliases(entry)))

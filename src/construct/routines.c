@@ -52,7 +52,7 @@ bool address_translate(struct environment *environment, const void *host, void *
 		seen = entry ? state_read(&entry->state) : PHASE_DEAD;
 		phase = snapshot_phase(seen);
 		waits = snapshot_awaitable(seen);
-		*device = entry ? (void *)(address + entry->delta) : NULL;
+		*device = entry ? (void *)(address + entry_delta(entry)) : NULL;
 		if (waits && !state_pin(&entry->state, &seen))
 			entry = NULL;
 		rcu_leave();
@@ -73,7 +73,7 @@ static bool association_exists(struct table *table, struct range range, uintptr_
 	rcu_enter();
 	entry = table_find(table, range.begin, range.end);
 	exists = entry && entry->kind == ENTRY_ASSOCIATED && entry->node.begin == range.begin &&
-		 entry->node.end == range.end && range.begin + entry->delta == device;
+		 entry->node.end == range.end && (uintptr_t)entry->device == device;
 	rcu_leave();
 	return exists;
 }
@@ -106,7 +106,7 @@ int storage_disassociate(struct environment *environment, const void *host, cons
 	entry = permanent_kill(&environment->table, (uintptr_t)host, ENTRY_ASSOCIATED);
 	if (entry) {
 		struct event_data data = { .from = host,
-					   .to = (const char *)host + entry->delta,
+					   .to = entry->device,
 					   .size = entry_size(entry) };
 
 		debts_collect(plan, entry);

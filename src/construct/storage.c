@@ -15,7 +15,7 @@ static int storage_alloc(struct plan *plan, const struct item *item, struct entr
 	err = environment_alloc(plan->environment, OFFRAMP_MEMORY_DEVICE,
 				entry->padding + entry_size(entry), entry->alignment, &block);
 	if (!err)
-		entry->delta = (uintptr_t)block + entry->padding - item->begin;
+		entry->device = (char *)block + entry->padding;
 	return err;
 }
 
@@ -97,7 +97,7 @@ int permanent_insert(struct table *table, struct range range, uintptr_t device,
 	if (!entry)
 		return failure_host_memory();
 	entry->kind = kind;
-	entry->delta = device - range.begin;
+	entry->device = (char *)device;
 	while (!table_insert(table, entry)) {
 		table_visit(table, range, obstacle_clear, &present);
 		if (present) {

@@ -26,7 +26,7 @@ static inline bool storage_suits(const struct plan *plan, const struct item *ite
 {
 	return entry->node.begin == item->begin && entry->node.end == item->end &&
 	       entry->kind == storage_kind(plan, item) &&
-	       !(entry->delta & (storage_alignment(item) - 1));
+	       !(entry_delta(entry) & (storage_alignment(item) - 1));
 }
 
 /* Nothing is translated into shared memory, so there the base does not matter. */

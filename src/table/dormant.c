@@ -12,36 +12,64 @@
 #define LIST_ENTRIES 8192
 #define LIST_BYTES ((size_t)8 << 20)
 #define LIST_LARGEST_TIMES 4
+#define LIST_SWEPT 4
+
+struct listing {
+	struct table *table;
+	struct entry *entry;
+};
 
 struct list {
 	size_t oldest, count;
 	size_t bytes, largest;
-	struct {
-		struct table *table;
-		struct entry *entry;
-	} ring[LIST_ENTRIES];
+	struct listing ring[LIST_ENTRIES];
 };
 
 static _Thread_local struct list *own_list;
 static _Thread_local struct thread_hook exit_hook;
 
+static struct listing *list_at(struct list *list, size_t age)
+{
+	return &list->ring[(list->oldest + age) % LIST_ENTRIES];
+}
+
+static void listing_drop(struct list *list, struct listing listing)
+{
+	size_t weight = dormant_weight(listing.entry);
+	enum unlist outcome = state_unlist(&listing.entry->state);
+
+	list->bytes -= weight;
+	if (outcome == UNLIST_BURIED) {
+		rcu_free_cell(listing.entry);
+		return;
+	}
+	dormant_refund(listing.table, weight);
+	if (outcome == UNLIST_KILLED)
+		table_remove(listing.table, listing.entry);
+}
+
 static void list_evict(struct list *list)
 {
-	struct table *table = list->ring[list->oldest].table;
-	struct entry *entry = list->ring[list->oldest].entry;
-	size_t weight = dormant_weight(entry);
-	enum unlist outcome = state_unlist(&entry->state);
+	struct listing oldest = *list_at(list, 0);
 
 	list->oldest = (list->oldest + 1) % LIST_ENTRIES;
 	list->count--;
-	list->bytes -= weight;
-	if (outcome == UNLIST_BURIED) {
-		rcu_free_cell(entry);
-		return;
+	listing_drop(list, oldest);
+}
+
+/* Ranges that change each time kill their predecessors, which would push out useful entries. */
+static void list_sweep(struct list *list)
+{
+	size_t first = list->count - size_min(list->count, LIST_SWEPT);
+
+	for (size_t age = list->count; age-- > first;) {
+		struct listing listing = *list_at(list, age);
+
+		if (snapshot_dead(state_read(&listing.entry->state))) {
+			*list_at(list, age) = *list_at(list, --list->count);
+			listing_drop(list, listing);
+		}
 	}
-	dormant_refund(table, weight);
-	if (outcome == UNLIST_KILLED)
-		table_remove(table, entry);
 }
 
 static void list_destroy(void)
@@ -85,20 +113,19 @@ static bool list_has_room(const struct list *list, size_t weight)
 
 bool dormant_admit(struct table *table, struct entry *entry)
 {
-	size_t slot, weight = dormant_weight(entry);
+	size_t weight = dormant_weight(entry);
 	struct list *list = weight <= table->dormant_limit ? list_get() : NULL;
 
 	if (!list)
 		return false;
+	list_sweep(list);
 	list->largest = size_max(list->largest, weight);
 	while (!list_has_room(list, weight) || !table_charge(table, weight)) {
 		if (!list->count)
 			return false;
 		list_evict(list);
 	}
-	slot = (list->oldest + list->count++) % LIST_ENTRIES;
-	list->ring[slot].table = table;
-	list->ring[slot].entry = entry;
+	*list_at(list, list->count++) = (struct listing){ table, entry };
 	list->bytes += weight;
 	state_list(&entry->state);
 	return true;

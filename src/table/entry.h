@@ -46,7 +46,7 @@ struct entry {
 	_Atomic uint8_t uses; /* by regions in this life, wrapping */
 	atomic_bool linked; /* it has been one side of an attachment in this life */
 
-	uintptr_t delta CACHE_ALIGNED; /* device address minus host address; never changes */
+	char *device CACHE_ALIGNED; /* the first byte; a real pointer, so leak checkers follow it */
 	struct anchor *_Atomic anchor; /* set if the base address lies outside the range */
 	struct skip_node node;
 };
@@ -66,10 +66,16 @@ static inline bool entry_contains(const struct entry *entry, uintptr_t begin, ui
 	return entry->node.begin <= begin && end <= entry->node.end;
 }
 
+/* Device address minus host address. It never changes. */
+static inline uintptr_t entry_delta(const struct entry *entry)
+{
+	return (uintptr_t)entry->device - entry->node.begin;
+}
+
 /* Whether the device uses the very bytes that the host does. */
 static inline bool entry_aliases(const struct entry *entry)
 {
-	return !entry->delta;
+	return !entry_delta(entry);
 }
 
 #endif

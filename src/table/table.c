@@ -29,6 +29,7 @@ struct entry *entry_create(uintptr_t begin, uintptr_t end, uint64_t share)
 		return NULL;
 	memset(entry, 0, size);
 	state_init(&entry->state, share);
+	entry->device = (char *)begin;
 	entry->node.begin = begin;
 	entry->node.end = end;
 	entry->node.height = height;

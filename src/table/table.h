@@ -38,7 +38,7 @@ struct range {
 /* A table lasts as long as the process. */
 int table_init(struct table *table, table_entry_fn *storage_free, size_t dormant_limit);
 
-/* A FILLING entry, which holds `share` for the caller. */
+/* A FILLING entry, which holds `share` for the caller and as yet aliases the host. */
 struct entry *entry_create(uintptr_t begin, uintptr_t end, uint64_t share);
 /* Only for an entry that was never inserted. */
 void entry_destroy(struct entry *entry);

@@ -14,7 +14,7 @@ static atomic_long owners[CELLS]; /* how many entries in use hold each cell */
 
 static void *entry_storage(const struct entry *entry)
 {
-	return (void *)(entry->node.begin + entry->delta);
+	return entry->device;
 }
 
 static void storage_free(struct table *unused, struct entry *entry)
@@ -69,7 +69,7 @@ static struct entry *entry_insert(struct range range, uint64_t share)
 	void *storage = mem_alloc(range.end - range.begin);
 
 	EXPECT(entry && storage);
-	entry->delta = (uintptr_t)storage - range.begin;
+	entry->device = (char *)storage;
 	if (table_insert(&table, entry)) {
 		counter_add(&storage_blocks, 1);
 		return entry;
@@ -165,5 +165,5 @@ void cells_unmap(struct entry *entry, uint64_t counts)
 
 void cell_increment(struct entry *entry, unsigned int cell)
 {
-	counter_add((atomic_long *)((uintptr_t)&host[cell] + entry->delta), 1);
+	counter_add((atomic_long *)((uintptr_t)&host[cell] + entry_delta(entry)), 1);
 }
