@@ -3,6 +3,11 @@
  * A debt names its hop entry by address and serial, and holds no pin: a million rows may share one
  * hop, and the user may delete it. An entry's list is guarded by its latch; only the head is read
  * without it, to see whether there is anything to do.
+ *
+ * Data may form rings, but debts must not, or their hops would keep each other mapped. So the end
+ * of a chain holds the debts for all its hops, and a hop that is itself such an end takes no new
+ * ones. The heads are sequentially consistent: of two threads that would close a ring, one sees the
+ * other.
  */
 #include "construct/chain.h"
 
@@ -14,15 +19,29 @@
 
 static struct debt *debts_of(const struct entry *entry)
 {
-	return atomic_load_explicit(&entry->debts, memory_order_relaxed);
+	return atomic_load_explicit(&entry->debts, memory_order_seq_cst);
 }
 
 static void debts_set(struct entry *entry, struct debt *first)
 {
-	atomic_store_explicit(&entry->debts, first, memory_order_relaxed);
+	atomic_store_explicit(&entry->debts, first, memory_order_seq_cst);
 }
 
-static int debt_create(struct entry *holder, struct entry *hop, const struct item *item)
+/* Move the debt after `before`, or the first, to those that the plan returns. Under the latch. */
+static void debt_take(struct plan *plan, struct entry *holder, struct debt *before)
+{
+	struct debt *debt = before ? before->next : debts_of(holder);
+
+	if (before)
+		before->next = debt->next;
+	else
+		debts_set(holder, debt->next);
+	debt->next = plan->owed;
+	plan->owed = debt;
+}
+
+static int debt_create(struct plan *plan, struct entry *holder, struct entry *hop,
+		       const struct item *item)
 {
 	struct debt *debt = mem_alloc(sizeof(*debt));
 	snapshot seen = state_read(&hop->state);
@@ -37,10 +56,13 @@ static int debt_create(struct entry *holder, struct entry *hop, const struct ite
 	}
 	*debt = (struct debt){ debts_of(holder), hop->node.begin, hop->node.end, hop->serial, 1 };
 	debts_set(holder, debt);
+	if (debts_of(hop))
+		debt_take(plan, holder, NULL);
 	return 0;
 }
 
-static int debt_add(struct entry *holder, struct entry *hop, const struct item *item)
+static int debt_add(struct plan *plan, struct entry *holder, struct entry *hop,
+		    const struct item *item)
 {
 	struct debt *debt;
 	int err = 0;
@@ -53,30 +75,46 @@ static int debt_add(struct entry *holder, struct entry *hop, const struct item *
 	if (debt)
 		debt->uses++;
 	else if (snapshot_phase(state_read(&holder->state)) <= PHASE_PERMANENT)
-		err = debt_create(holder, hop, item);
+		err = debt_create(plan, holder, hop, item);
 	latch_leave(&holder->latch, LATCH_WRITER);
 	return err;
 }
 
-static int link_keep(struct plan *plan, const struct link *link)
+/* The claim at the end of the link's chain, given that of the next link's. */
+static const struct claim *chain_end(const struct plan *plan, const struct link *link,
+				     const struct claim *next_end)
+{
+	const struct item *pointee = &plan->items.at[link->pointee];
+
+	if ((pointee->type & ITEM_HOP) && next_end && link[1].pointer == link->target)
+		return next_end;
+	return item_claim_of(plan, pointee);
+}
+
+static int link_keep(struct plan *plan, const struct link *link, const struct claim *holder)
 {
 	const struct item *item = &plan->items.at[link->container];
 	const struct claim *hop = item_claim_of(plan, item);
-	const struct claim *holder = item_claim_of(plan, &plan->items.at[link->pointee]);
 
 	if (!hop || !hop->share || (hop->flags & CLAIM_NAMED) || !holder || holder == hop)
 		return 0;
-	return debt_add(holder->entry, hop->entry, item);
+	return debt_add(plan, holder->entry, hop->entry, item);
 }
 
 int plan_keep(struct plan *plan)
 {
-	int err = 0;
+	const struct claim *holder = NULL;
 
-	for (uint32_t i = 0; (plan->link_types & MAP_PTR_AND_OBJ) && i < plan->links.count; i++)
-		if ((plan->links.at[i].type & MAP_PTR_AND_OBJ) &&
-		    (err = link_keep(plan, &plan->links.at[i])))
+	for (uint32_t i = plan->link_types & MAP_PTR_AND_OBJ ? plan->links.count : 0; i--;) {
+		const struct link *link = &plan->links.at[i];
+		int err;
+
+		if (!(link->type & MAP_PTR_AND_OBJ))
+			continue;
+		holder = chain_end(plan, link, holder);
+		if ((err = link_keep(plan, link, holder)))
 			return err;
+	}
 	plan_for_each_claim(plan, claim)
 		if (claim->flags & CLAIM_NAMED)
 			claim->share = 0;
@@ -110,23 +148,19 @@ static void debt_settle(struct plan *plan, struct entry *holder, const struct li
 	latch_enter(&holder->latch, LATCH_WRITER);
 	for (debt = debts_of(holder); debt && !debt_matches(debt, link); debt = debt->next)
 		before = debt;
-	if (debt && !--debt->uses) {
-		if (before)
-			before->next = debt->next;
-		else
-			debts_set(holder, debt->next);
-		debt->next = plan->owed;
-		plan->owed = debt;
-	}
+	if (debt && !--debt->uses)
+		debt_take(plan, holder, before);
 	latch_leave(&holder->latch, LATCH_WRITER);
 }
 
 void debts_settle(struct plan *plan)
 {
-	for (uint32_t i = 0; i < plan->links.count; i++) {
-		const struct link *link = &plan->links.at[i];
-		const struct claim *holder = item_claim_of(plan, &plan->items.at[link->pointee]);
+	const struct claim *holder = NULL;
 
+	for (uint32_t i = plan->links.count; i--;) {
+		const struct link *link = &plan->links.at[i];
+
+		holder = chain_end(plan, link, holder);
 		if (holder && debts_of(holder->entry) && !pointer_named(plan, link->pointer))
 			debt_settle(plan, holder->entry, link);
 	}
@@ -134,14 +168,9 @@ void debts_settle(struct plan *plan)
 
 void debts_collect_slow(struct plan *plan, struct entry *entry)
 {
-	struct debt *debt;
-
 	latch_enter(&entry->latch, LATCH_WRITER);
-	while ((debt = debts_of(entry))) {
-		debts_set(entry, debt->next);
-		debt->next = plan->owed;
-		plan->owed = debt;
-	}
+	while (debts_of(entry))
+		debt_take(plan, entry, NULL);
 	latch_leave(&entry->latch, LATCH_WRITER);
 }
 

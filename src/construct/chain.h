@@ -4,7 +4,7 @@
  *
  * Up to clang 21, map(s.p->q[:n]) maps s.p and s.p->q as well, in entries of their own if nothing
  * holds them. The user never named those, so no exit can be relied on to name them. Each is instead
- * counted on behalf of what it points at, as a debt of that entry. A debt is returned when as many
+ * counted on behalf of the list item, as a debt of its entry. A debt is returned when as many
  * exits as enters have come through the pointer, or when its holder is removed.
  */
 #ifndef OFFRAMP_CONSTRUCT_CHAIN_H

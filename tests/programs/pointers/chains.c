@@ -112,6 +112,33 @@ static void one_exit_through_the_chain_and_one_through_an_alias(void)
 	CHECK(!is_present(first) && !is_present(&middle.p1));
 }
 
+static void ring_left_through_an_alias(void)
+{
+	struct node a = { 1, NULL }, b = { 2, &a };
+
+	a.ps = &b;
+#pragma omp target enter data map(to : a.ps->ps->ps->ps->ps->i)
+#pragma omp target exit data map(release : b.i)
+	CHECK(!is_present(&a.ps) && !is_present(&b.ps) && !is_present(&b.i));
+}
+
+static void ring_whose_pointers_are_list_items_too(void)
+{
+	struct node a = { 1, NULL }, b = { 2, &a };
+
+	a.ps = &b;
+#pragma omp target enter data map(to : a.ps->i)
+#pragma omp target enter data map(to : b.ps->i)
+#pragma omp target enter data map(to : a.ps->ps)
+#pragma omp target enter data map(to : b.ps->ps)
+#pragma omp target exit data map(release : a.i)
+#pragma omp target exit data map(release : b.i)
+	CHECK(is_present(&a.ps) && is_present(&b.ps));
+#pragma omp target exit data map(release : a.ps)
+#pragma omp target exit data map(release : b.ps)
+	CHECK(!is_present(&a.ps) && !is_present(&b.ps));
+}
+
 static void global_pointer_is_released(void)
 {
 	chain_make();
@@ -206,7 +233,8 @@ static void whole_chain_is_usable_on_the_device(void)
 
 SCENARIOS(two_heap_hops_leave_nothing_mapped, four_pointer_hops_leave_nothing_mapped,
 	  two_enters_need_two_exits, delete_after_two_enters, exit_through_an_alias,
-	  one_exit_through_the_chain_and_one_through_an_alias, global_pointer_is_released,
+	  one_exit_through_the_chain_and_one_through_an_alias, ring_left_through_an_alias,
+	  ring_whose_pointers_are_list_items_too, global_pointer_is_released,
 	  exit_takes_no_count_that_it_never_added, delete_spares_hops_of_another_chain,
 	  two_chains_through_one_struct, held_chain_and_empty_last_section,
 	  middle_struct_mapped_before_is_copied_back, middle_struct_can_be_mapped_afterwards,
