@@ -94,6 +94,7 @@ bool region_borrow(struct plan *plan, const struct arguments *arguments, bool wo
 			return false;
 		}
 	}
+	inject_delay("resident_region");
 	return true;
 }
 
@@ -140,6 +141,7 @@ static bool range_update(struct table *table, char *host, size_t size, bool in)
 
 	if (unlikely(!entry))
 		return false;
+	inject_delay("resident_update");
 	device = (char *)((uintptr_t)host + entry_delta(entry));
 	latch_enter(&entry->latch, LATCH_READER);
 	plain = !entry->attachments && !inject_failure("copy");

@@ -57,9 +57,11 @@ static HOT_INLINE struct entry *loan_noted(const struct loans *loans, unsigned i
 /* In a read section. Each loan is good only if state_lending() still holds afterwards. */
 static HOT_INLINE void loans_publish(struct loans *loans, uint32_t slots)
 {
+	inject_delay("loan_publish");
 	/* Pairs with the loads in loans_convert(). */
 	atomic_fetch_add_explicit(&loans->held, (UINT64_C(1) << LOAN_SLOTS) + slots,
 				  memory_order_seq_cst);
+	inject_delay("loan_published");
 }
 
 /* Give loans back. Returns those of them that were recalled, and so are real shares now. */
