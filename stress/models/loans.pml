@@ -14,13 +14,13 @@
  * HOLDS: -DSCENARIO=HOLD_ENDS
  * FAILS drained_in_use: -DSCENARIO=LAST_EXIT -DBUG=NO_RECALL
  * FAILS drained_in_use: -DSCENARIO=LAST_EXIT -DBUG=NO_RECHECK
- * FAILS drained_in_use|no_share: -DSCENARIO=LAST_EXIT -DBUG=CLEAR_FIRST
  * FAILS no_share: -DSCENARIO=LAST_EXIT -DBUG=NO_GENERATION
  * FAILS leak: -DSCENARIO=LAST_EXIT -DBUG=KEEP_SPARE
+ * FAILS drained_in_use: -DSCENARIO=HOLD_ENDS -DBUG=NO_TURNS
  */
 #define NO_RECALL	1	/* drain although loans are out */
 #define NO_RECHECK	2	/* the borrower does not read the word again after publishing */
-#define CLEAR_FIRST	3	/* the loan's bit is cleared before its share is added */
+#define NO_TURNS	3	/* recallers do not take turns, so a delete can wipe out a spare share */
 #define NO_GENERATION	4	/* `held` has only the bits */
 #define KEEP_SPARE	5	/* a share that found no loan is not taken back */
 #include "check.pml"
@@ -37,7 +37,7 @@
 #define ENTRY 1
 #define OTHER 2
 
-bit live = 1;
+bit live = 1, latched;
 byte loans = LENDING, pins;
 byte dynamic = (SCENARIO != HOLD_ENDS), hold = (SCENARIO == HOLD_ENDS);
 
@@ -52,7 +52,7 @@ hidden byte drained_in_use, use_after_free, no_share, leak;
 #define RACY (SCENARIO == TWO_EXITS)
 
 inline grant() {
-	if :: !spare && live -> dynamic++; pins++; spare = 1 :: else fi
+	if :: !spare -> dynamic++; pins++; spare = 1 :: else fi
 }
 
 inline convert(record) {
@@ -60,22 +60,16 @@ inline convert(record) {
 	:: atomic { !held[record] -> break }
 	:: atomic { held[record] -> seen = generation[record] };
 	   if :: slot[record] != ENTRY -> break :: else fi;
-#if BUG != CLEAR_FIRST
-	   atomic { grant(); if :: !spare -> break :: else fi };
-#endif
+	   atomic { grant() };
 	   if
-	   :: atomic { held[record] && generation[record] == seen -> held[record] = 0 };
-#if BUG == CLEAR_FIRST
-	      atomic { grant() };
-#endif
-	      spare = 0; break
+	   :: atomic { held[record] && generation[record] == seen -> held[record] = 0; spare = 0; break }
 	   :: !held[record] || generation[record] != seen
 	   fi
 	od;
 	seen = 0
 }
 
-inline recall() {
+inline convert_all() {
 	loans = loans | CLOSED;
 	convert(0);
 	convert(1);
@@ -88,6 +82,12 @@ inline recall() {
 		fi;
 		loans = CLOSED; spare = 0
 	}
+}
+
+inline recall() {
+	atomic { !latched || BUG == NO_TURNS -> latched = 1 };
+	if :: LOANS_OUT -> convert_all() :: else fi;
+	latched = 0
 }
 
 /* entry_drop(). `count` is the field that the share is in. The drainer's pin goes with the entry. */
