@@ -35,6 +35,8 @@ SANITIZER_OPTIONS = {
     "ASAN_OPTIONS": "detect_leaks=1",
     "UBSAN_OPTIONS": "halt_on_error=1 print_stacktrace=1",
 }
+# mallinfo2() counts as in use the freed blocks in glibc's thread caches, which fill up only slowly.
+EXACT_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,9 +73,13 @@ def case_run(case: Case, seed: int) -> None:
     env = case.env | {"OFFRAMP_STRESS_SEED": str(seed), "HSA_STANDIN_SEED": str(seed)}
     fault, output = execute(case.command, env)
     if fault:
-        repeat = shlex.join(["env", *map("=".join, (SANITIZER_OPTIONS | env).items()), *case.command])
+        repeat = shlex.join(
+            ["env", *map("=".join, (SANITIZER_OPTIONS | env).items()), *case.command]
+        )
         tail = "\n".join(output.splitlines()[-SHOWN_LINES:])
-        raise tap.Failure(f"{tail}\n{fault} with OFFRAMP_STRESS_SEED={seed}; to repeat it:\n{repeat}")
+        raise tap.Failure(
+            f"{tail}\n{fault} with OFFRAMP_STRESS_SEED={seed}; to repeat it:\n{repeat}"
+        )
 
 
 def cases_of(label: str, program: Path, env: dict[str, str]) -> list[Case]:
@@ -85,7 +91,8 @@ def cases_of(label: str, program: Path, env: dict[str, str]) -> list[Case]:
 
 def openmp_cases(name: str, version: int, machine: gpu.Machine, on_gpu: bool) -> list[Case]:
     """The x86_64 device gets jemalloc with one compiler's programs, and libc with the other's."""
-    flags = [f"-I{HERE / 'support'}", "-fopenmp-extensions"]
+    # With UBSan's checks in the program itself, clang 22 crashes on a mapper.
+    flags = [f"-I{HERE / 'support'}", "-fopenmp-extensions", "-fno-sanitize=undefined"]
     env = {"LD_LIBRARY_PATH": str(machine.libdir)}
     if on_gpu:
         flags += [*gpu.compiler_flags(machine, version), "-DON_GPU"]
@@ -97,13 +104,14 @@ def openmp_cases(name: str, version: int, machine: gpu.Machine, on_gpu: bool) ->
         env["LIBOMP_NUM_HIDDEN_HELPER_THREADS"] = "0"
     setup = programs.Setup(machine.libdir, machine.cache, machine.sanitize, flags)
     program, *libraries = programs.build(header.parse(HERE / "programs" / name), version, setup)
-    env |= {"OFFRAMP_STRESS_LIBRARY": str(library) for library in libraries}
+    if libraries:
+        env["OFFRAMP_STRESS_LIBRARY"] = str(libraries[0])
     return cases_of(f"{name} ({version}{', AMDGPU' * on_gpu})", program, env)
 
 
 def cases_gather(args: argparse.Namespace) -> Iterator[Case]:
     for program in args.programs:
-        yield from cases_of(program.name, program.resolve(), {})
+        yield from cases_of(program.name, program.resolve(), EXACT_HEAP)
     machine = gpu.Machine(args.libdir, args.standin, args.device_runtime, args.cache, args.sanitize)
     builds = itertools.product(
         sorted(source.name for source in (HERE / "programs").glob("*.c")),

@@ -7,7 +7,8 @@ static void *block_alloc(size_t size, size_t align)
 {
 	void *block;
 
-	return posix_memalign(&block, align < sizeof(block) ? sizeof(block) : align, size) ? NULL : block;
+	return posix_memalign(&block, align < sizeof(block) ? sizeof(block) : align, size) ? NULL :
+											     block;
 }
 
 static void block_free(void *block, size_t size, size_t align)
@@ -27,7 +28,9 @@ static int reason_format(int err, const char *format, ...)
 	return err;
 }
 
-static const struct offramp_core services = { .alloc = block_alloc, .free = block_free, .fail = reason_format };
+static const struct offramp_core services = { .alloc = block_alloc,
+					      .free = block_free,
+					      .fail = reason_format };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

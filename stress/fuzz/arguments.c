@@ -3,7 +3,8 @@
  * Map argument lists, mapper components and strided sections. Each construct must run or be refused
  * with a message, and whatever it leaves mapped must be removable.
  *
- * No runtime can tell whether a plausible range is really there, so plausible ones lie in the arena.
+ * No runtime can tell whether a plausible range is really there, so plausible ones lie in the
+ * arena.
  */
 #include "hooks.h"
 #include "input.h"
@@ -34,7 +35,9 @@ static void *address_read(void)
 
 static int64_t size_read(void)
 {
-	static const int64_t absurd[] = { -1, -64, INT64_MIN, INT64_MAX, INT64_C(1) << 57, 0, 0, 8 };
+	static const int64_t absurd[] = {
+		-1, -64, INT64_MIN, INT64_MAX, INT64_C(1) << 57, 0, 0, 8
+	};
 	unsigned int choice = input_byte(&input);
 
 	return choice < 248 ? choice % (REACH / 2) : absurd[choice - 248];
@@ -94,7 +97,7 @@ static void kernel_idle(struct callback *callback, void **words)
 	(void)words;
 }
 
-static void target_run(uint32_t count)
+static void target_run(uint32_t count, void **mappers)
 {
 	static const uint32_t versions[] = { 3, 3, 3, 1, 2, 4, 5, 0, 6, UINT32_MAX };
 	static struct callback idle = { kernel_idle };
@@ -105,7 +108,7 @@ static void target_run(uint32_t count)
 				     list.sizes,
 				     list.types,
 				     list.names,
-				     .mappers = list.mappers };
+				     .mappers = mappers };
 
 	list.bases[0] = list.begins[0] = &idle;
 	list.types[0] = TYPE_LITERAL | TYPE_PARAMETER;
@@ -121,15 +124,18 @@ static CALLS_RUNTIME void construct_read_and_run(void *unused)
 	tgt_data_fn *routine = INPUT_PICK(&input, routines);
 	unsigned int choice = input_byte(&input);
 	int32_t count = choice < 252 ? 1 + (int32_t)choice % MOST : absurd[choice - 252];
+	void **mappers;
+	int read;
 
 	(void)unused;
-	for (int i = 0; i < count && i < MOST; i++)
-		argument_read(i);
+	for (read = 0; read < count && read < MOST; read++)
+		argument_read(read);
+	mappers = mappers_if_any(list.mappers, read);
 	if (routine)
 		routine(NULL, device, count, list.bases, list.begins, list.sizes, list.types,
-			list.names, list.mappers);
+			list.names, mappers);
 	else
-		target_run((uint32_t)count);
+		target_run((uint32_t)count, mappers);
 }
 
 static void mapping_remove(void *begin)

@@ -16,7 +16,8 @@ static struct input input;
 
 static struct tgt_entry_20 entry_read(void)
 {
-	static const char *const names[] = { "kernel", "global", "global_decl_tgt_ref_ptr", "", NULL };
+	static const char *const names[] = { "kernel", "global", "global_decl_tgt_ref_ptr", "",
+					     NULL };
 	static const uint64_t sizes[] = { 0, 8, 16, 1, UINT64_C(1) << 40, UINT64_MAX };
 	void *const addresses[] = { &program_kernel, world, world + 1, NULL, (void *)UINTPTR_MAX };
 	struct tgt_entry_20 entry = { .version = 1, .kind = 1 };
@@ -58,7 +59,8 @@ static char *entries_read(size_t *length)
 static struct tgt_image image_read(char **bytes)
 {
 	static const uint16_t machines[] = { EM_X86_64, EM_X86_64, EM_CUDA, EM_NONE };
-	Elf64_Ehdr header = { .e_ident = ELFMAG "\2\1\1", .e_machine = INPUT_PICK(&input, machines) };
+	Elf64_Ehdr header = { .e_ident = ELFMAG "\2\1\1",
+			      .e_machine = INPUT_PICK(&input, machines) };
 	size_t size = sizeof(header) - input_byte(&input) % (sizeof(header) + 1);
 
 	header.e_ident[input_byte(&input) % EI_NIDENT] ^= input_byte(&input);

@@ -30,7 +30,13 @@ SEED_FLAGS = {
     ],
 }
 # Leaks are looked for once, at the end: blocks that await a grace period would prompt it each run.
-OPTIONS = ["-detect_leaks=0", "-timeout=30", "-len_control=0", "-print_funcs=0", "-malloc_limit_mb=2147483647"]
+OPTIONS = [
+    "-detect_leaks=0",
+    "-timeout=30",
+    "-len_control=0",
+    "-print_funcs=0",
+    "-malloc_limit_mb=2147483647",
+]
 # An absurd size must come back as a failed allocation, as it does without a sanitizer.
 ENVIRONMENT = {
     "ASAN_OPTIONS": "allocator_may_return_null=1 max_allocation_size_mb=256",

@@ -235,9 +235,9 @@ static struct item pointee_generate(struct generator *generator, int pointer)
 /* The whole node, its inner struct or single members, and what its pointers point to. */
 static void members_generate(struct generator *generator, int node)
 {
-	static const int layouts[][SPAN + 1] = {
-		{ 0, 8 }, { 0, 1, 3, 6, 7, 8 }, { 0, 1, 2, 3, 4, 5, 6, 7, 8 }
-	};
+	static const int layouts[][SPAN + 1] = { { 0, 8 },
+						 { 0, 1, 3, 6, 7, 8 },
+						 { 0, 1, 2, 3, 4, 5, 6, 7, 8 } };
 	const int *bounds = layouts[random_below(generator->random, COUNT(layouts))];
 	struct item members[SPAN + 3];
 	int count = 0;

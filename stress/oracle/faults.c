@@ -54,7 +54,8 @@ static void aftermath_check(const struct model *before)
 /* Returns whether the construct has an `nth` fault point. */
 static bool construct_fault(uint64_t number, long nth, bool lasting)
 {
-	static const enum directive directives[] = { TARGET, TARGET, ENTER_DATA, EXIT_DATA, UPDATE };
+	static const enum directive directives[] = { TARGET, TARGET, ENTER_DATA, EXIT_DATA,
+						     UPDATE };
 	struct construct construct;
 	struct model before;
 	const char *point;
@@ -91,7 +92,8 @@ static void each_fault_in_constructs(void)
 	program_register(STYLE_22);
 	for (uint64_t number = 0; number < CONSTRUCTS; number++)
 		for (long nth = 1;
-		     construct_fault(number, nth, false) && construct_fault(number, nth, true); nth++)
+		     construct_fault(number, nth, false) && construct_fault(number, nth, true);
+		     nth++)
 			continue;
 	printf("%ld constructs were stopped\n", faults_met);
 	EXPECT(faults_met > CONSTRUCTS);
@@ -237,7 +239,8 @@ static void generation_run(uint64_t number)
 
 	program_register(STYLE_22);
 	storm_run(regions_run, 4, 64);
-	mirror_start(&mirror, number % 2 ? STYLE_19 : STYLE_22, (int)(number / 2) % DEVICES, number);
+	mirror_start(&mirror, number % 2 ? STYLE_19 : STYLE_22, (int)(number / 2) % DEVICES,
+		     number);
 	for (int i = 0; i < 24; i++) {
 		construct_draw(&construct, i % 3 ? TARGET : ENTER_DATA);
 		EXPECT(mirror_run(&mirror, &construct, i % 2));

@@ -181,7 +181,9 @@ static bool operation_step(struct search *search, int i)
 static bool search_is_repeat(const struct search *search, uint64_t history)
 {
 	struct outcome outcome = model_outcome(&search->model);
-	uint64_t words[] = { history, outcome.host, outcome.device, outcome.dynamic, outcome.hold, 0 };
+	uint64_t words[] = {
+		history, outcome.host, outcome.device, outcome.dynamic, outcome.hold, 0
+	};
 	struct random hash = { 0 };
 	bool repeat;
 

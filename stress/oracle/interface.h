@@ -67,7 +67,7 @@ struct tgt_kernel {
 /* The runtime has other names for these types, which would upset -fsanitize=function. */
 #define CALLS_RUNTIME __attribute__((no_sanitize("undefined")))
 
-#define TGT_DATA_PARAMETERS                                                                 \
+#define TGT_DATA_PARAMETERS                                                                  \
 	struct tgt_ident *ident, int64_t device, int32_t count, void **bases, void **begins, \
 		int64_t *sizes, int64_t *types, void **names, void **mappers
 

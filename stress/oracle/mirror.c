@@ -4,11 +4,10 @@
 #include "inspect.h"
 #include "stress.h"
 
-#define EXPECT_AT(cell, a, b)                                                               \
-	((uint64_t)(a) == (uint64_t)(b) ?                                                   \
-		 (void)0 :                                                                  \
-		 FAIL("cell %d: %s is %#lx, but the model has %#lx", cell, #a, (uint64_t)(a), \
-		      (uint64_t)(b)))
+#define EXPECT_AT(cell, a, b)                                                                 \
+	((uint64_t)(a) == (uint64_t)(b) ? (void)0 :                                           \
+					  FAIL("cell %d: %s is %#lx, but the model has %#lx", \
+					       cell, #a, (uint64_t)(a), (uint64_t)(b)))
 
 /* A pointer to the cell, translated through the mapping that begins at `mapping`. */
 static uint64_t *pointer_translate(const struct mirror *mirror, int cell, int mapping)
@@ -29,7 +28,8 @@ static void device_compare(const struct mirror *mirror, int at)
 	}
 	pointee = &mirror->model.cell[cell->pointee].mapping;
 	if (pointee->end && pointee->life == cell->pointee_life)
-		EXPECT_AT(at, device, pointer_translate(mirror, cell_at(cell->device), cell->pointee));
+		EXPECT_AT(at, device,
+			  pointer_translate(mirror, cell_at(cell->device), cell->pointee));
 	else
 		EXPECT(device - (uintptr_t)world >= sizeof(world));
 }
@@ -43,7 +43,8 @@ static void device_compare_and_write(struct mirror *mirror)
 			continue;
 		if (cell->defined)
 			device_compare(mirror, at);
-		if (cell->pointee == NONE && (!cell->defined || random_one_in(&mirror->random, 2))) {
+		if (cell->pointee == NONE &&
+		    (!cell->defined || random_one_in(&mirror->random, 2))) {
 			*mirror->device_cell[at] = cell->device = cell_value(&mirror->random, at);
 			cell->defined = true;
 		}

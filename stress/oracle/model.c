@@ -50,7 +50,8 @@ static enum verdict items_check(const struct model *model, const struct items *i
 /* Attached pointers keep their value on both sides. */
 static void item_copy(struct model *model, const struct item *item, enum modifier direction)
 {
-	for (struct cell *cell = &model->cell[item->begin]; cell < &model->cell[item->end]; cell++) {
+	for (struct cell *cell = &model->cell[item->begin]; cell < &model->cell[item->end];
+	     cell++) {
 		if (cell->pointee != NONE)
 			continue;
 		if (direction == TO)

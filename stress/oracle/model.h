@@ -46,7 +46,8 @@ struct mapping {
 };
 
 struct cell {
-	uint64_t host, device; /* an attached pointer's `device` is the host pointer it was made from */
+	uint64_t host,
+		device; /* an attached pointer's `device` is the host pointer it was made from */
 	bool defined; /* the device copy has been written */
 	int pointee; /* where the mapping that it is attached to began, or NONE */
 	unsigned int pointee_life;

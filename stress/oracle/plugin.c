@@ -41,9 +41,9 @@ static struct offramp_device devices[DEVICES];
 static atomic_long blocks, images;
 
 /* For the calls that have no fault point in the core, or whose error it must tell from others. */
-#define MAY_FAIL(err)                                                     \
-	do {                                                              \
-		if (stress_fail(__func__))                                \
+#define MAY_FAIL(err)                                                      \
+	do {                                                               \
+		if (stress_fail(__func__))                                 \
 			return core->fail(err, "%s has failed", __func__); \
 	} while (0)
 

@@ -135,14 +135,22 @@ void *libomp_symbol(const char *name)
 	return NULL;
 }
 
+void **mappers_if_any(void **mappers, int count)
+{
+	while (count--)
+		if (mappers[count])
+			return mappers;
+	return NULL;
+}
+
 /* The callback goes in front, as a literal, which moves every MEMBER_OF index up by one. */
 static void target_launch(const struct call *call)
 {
 	const struct construct *construct = call->construct;
 	void *bases[MOST_ARGUMENTS + 1], *begins[MOST_ARGUMENTS + 1], *mappers[MOST_ARGUMENTS + 1];
 	int64_t sizes[MOST_ARGUMENTS + 1], types[MOST_ARGUMENTS + 1];
-	struct tgt_kernel kernel = { 3, construct->count + 1, bases, begins, sizes, types,
-				     .mappers = mappers, .flags = call->nowait };
+	struct tgt_kernel kernel = { 3,	    construct->count + 1, bases, begins, sizes,
+				     types, .flags = call->nowait };
 
 	bases[0] = begins[0] = call->callback;
 	mappers[0] = NULL;
@@ -157,6 +165,7 @@ static void target_launch(const struct call *call)
 		if (construct->types[i] >= TYPE_MEMBER_OF(0))
 			types[i + 1] += TYPE_MEMBER_OF(0);
 	}
+	kernel.mappers = mappers_if_any(mappers, construct->count + 1);
 	EXPECT(!__tgt_target_kernel(&ident, call->device, -1, 0, &program_kernel, &kernel));
 }
 
@@ -176,16 +185,16 @@ static CALLS_RUNTIME void construct_call(void *context)
 	};
 	const struct call *call = context;
 	struct construct *c = call->construct;
+	void **mappers = mappers_if_any(c->mappers, c->count);
 
 	if (c->directive == TARGET)
 		target_launch(call);
 	else if (call->nowait)
 		routines[c->directive].nowait(&ident, call->device, c->count, c->bases, c->begins,
-					      c->sizes, c->types, NULL, c->mappers, 0, NULL, 0,
-					      NULL);
+					      c->sizes, c->types, NULL, mappers, 0, NULL, 0, NULL);
 	else
 		routines[c->directive].blocking(&ident, call->device, c->count, c->bases, c->begins,
-						c->sizes, c->types, NULL, c->mappers);
+						c->sizes, c->types, NULL, mappers);
 }
 
 static void construct_query(void *context)

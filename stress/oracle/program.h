@@ -22,6 +22,9 @@ bool program_survives(void (*action)(void *), void *context);
 /* What the runtime has said on this thread since program_survives() was last called. */
 const char *program_messages(void);
 
+/* Clang passes no array unless there is a mapper, and the shortcuts apply only without one. */
+void **mappers_if_any(void **mappers, int count);
+
 /* One execution of a construct. */
 struct call {
 	struct construct *construct;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Bad input and input past the limits: each gets a message that names the cause, and maps nothing. */
+/* Bad input and input past the limits: each gets a message that names the cause, and maps nothing.
+ */
 #include "hooks.h"
 #include "program.h"
 #include "stress.h"
@@ -25,7 +26,8 @@ static void argument_enter(void *context)
 
 static void refusal_expect(void (*action)(void *), void *context, const char *cause)
 {
-	EXPECT(!program_survives(action, context));
+	if (program_survives(action, context))
+		FAIL("nothing said \"%s\"", cause);
 	if (!strstr(program_messages(), cause))
 		FAIL("\"%s\" does not say \"%s\"", program_messages(), cause);
 }
@@ -55,11 +57,12 @@ static void bad_arguments(void)
 		{ { world, 8, .type = TYPE_MEMBER_OF(1) }, "argument that does not exist" },
 		{ { world, 8, .type = TYPE_MEMBER_OF(65534) }, "argument that does not exist" },
 		{ { NULL, 8, .type = TYPE_PTR_AND_OBJ }, "no valid address" },
-		{ { world, 4097, .type = TYPE_ATTACH }, "8 to 4096 bytes" },
+		{ { world, 4097, .type = TYPE_ATTACH | TYPE_ALWAYS }, "8 to 4096 bytes" },
 		{ { world, 8, .type = TYPE_NON_CONTIGUOUS }, "strided" },
 		{ { world, 8, .count = -1 }, "arguments" },
 		{ { world, 8, .count = 65536 }, "arguments" },
-		{ { world, 8, TYPE_TO, .mapper = (void *)mapper_circling }, "point back to itself" },
+		{ { world, 8, TYPE_TO, .mapper = (void *)mapper_circling },
+		  "point back to itself" },
 	};
 
 	program_register(STYLE_22);

@@ -6,6 +6,7 @@
 #include "hooks.h"
 #include "mirror.h"
 #include "stress.h"
+#include "table/loans.h"
 
 #define SEQUENCES 400
 #define STEPS 40
@@ -14,7 +15,7 @@
 static struct mirror mirror;
 static struct construct regions[OPEN_REGIONS]; /* those with a count of 0 are not open */
 static uint64_t associated[CELLS]; /* the device's storage for any association */
-static long steps[UNSPECIFIED + 1];
+static long steps[UNSPECIFIED + 1], shortcuts;
 
 /* Returns whether the construct conformed and was run. An error must change nothing. */
 static bool step_run(struct construct *construct)
@@ -30,7 +31,8 @@ static bool step_run(struct construct *construct)
 	if (survived != (verdict == CONFORMS))
 		FAIL("the model's verdict is %d, and the runtime says \"%s\"", verdict,
 		     program_messages());
-	EXPECT(survived ? !*program_messages() : strstr(program_messages(), "stress.c:1:2") != NULL);
+	EXPECT(survived ? !*program_messages() :
+			  strstr(program_messages(), "stress.c:1:2") != NULL);
 	mirror_compare(&mirror);
 	steps[verdict]++;
 	return survived;
@@ -66,16 +68,51 @@ static void association_make_or_end(void)
 	mirror_compare(&mirror);
 }
 
+static void shortcut_count(void)
+{
+	shortcuts++;
+}
+
+/* Part of a mapping that is present, if a random cell has one. */
+static void resident_add(struct construct *construct, unsigned int modifiers)
+{
+	int cell = (int)random_below(&mirror.random, CELLS);
+	int begin = model_find(&mirror.model, cell);
+
+	if (begin != NONE)
+		construct_add_section(construct, (struct item){ cell - cell % SPAN, begin, cell + 1,
+								modifiers, NONE });
+}
+
+/* What the shortcuts are for: an update of one section, and regions until their data is lent. */
+static void resident_steps(void)
+{
+	struct construct construct;
+
+	construct_start(&construct, mirror.style, UPDATE);
+	resident_add(&construct, random_one_in(&mirror.random, 2) ? TO : FROM);
+	step_run(&construct);
+	construct_start(&construct, mirror.style, TARGET);
+	for (int i = 0; i < 3; i++)
+		resident_add(&construct, TO | FROM);
+	for (int i = 0; construct.count && i <= LOAN_USES; i++) {
+		trap_set("resident_region", shortcut_count);
+		step_run(&construct);
+	}
+}
+
 static void step_generate(void)
 {
 	static const enum directive directives[] = { ENTER_DATA, ENTER_DATA, EXIT_DATA, EXIT_DATA,
 						     EXIT_DATA,	 UPDATE,     TARGET,	TARGET };
-	unsigned int choice = random_below(&mirror.random, COUNT(directives) + 3);
+	unsigned int choice = random_below(&mirror.random, COUNT(directives) + 4);
 	struct construct construct;
 
 	if (choice < COUNT(directives)) {
 		construct_generate(&construct, &mirror.random, mirror.style, directives[choice]);
 		step_run(&construct);
+	} else if (choice == COUNT(directives)) {
+		resident_steps();
 	} else if (random_one_in(&mirror.random, 12)) {
 		association_make_or_end();
 	} else {
@@ -108,14 +145,17 @@ static void sequences_run(enum style style, void (*step)(void))
 static void clang_19_sequences(void)
 {
 	sequences_run(STYLE_19, step_generate);
+	EXPECT(shortcuts > 0);
 }
 
 static void clang_22_sequences(void)
 {
 	sequences_run(STYLE_22, step_generate);
+	EXPECT(shortcuts > 0);
 }
 
-/* OpenMP does not say whether the pointers are present meanwhile, but they must go with the data. */
+/* OpenMP does not say whether the pointers are present meanwhile, but they must go with the data.
+ */
 static void chain_step_generate(void)
 {
 	struct construct construct;

@@ -44,6 +44,50 @@ static void exit_against_borrowers(unsigned int threads)
 	EXPECT_EQUAL(counters_take(counters, MOST_THREADS), 4 * total);
 }
 
+static void pair_add(long *a, long *b, long amount)
+{
+#pragma omp atomic
+	a[0] += amount;
+#pragma omp atomic
+	b[0] += amount;
+}
+
+/* Two names may lead to one entry, and one loan may be recalled while the other stands. */
+static void pair_offload(long *a, long *b, bool planned)
+{
+	long one[2] = { 1, 1 };
+
+	if (planned) {
+#pragma omp target map(tofrom : a[0 : 1], b[0 : 1]) firstprivate(one)
+		pair_add(a, b, one[0]);
+	} else {
+#pragma omp target map(tofrom : a[0 : 1], b[0 : 1])
+		pair_add(a, b, 1);
+	}
+}
+
+/* A private array rules out the shortcut, but not borrowing. */
+static void pairs_keep_or_borrow(struct worker *worker)
+{
+	for (unsigned int i = 0; i < worker->rounds; i++) {
+		long *a = &counters[worker_pick(worker)], *b = &counters[worker_pick(worker) + 1];
+		bool keeps_a = random_one_in(&worker->random, 2);
+		bool keeps_b = random_one_in(&worker->random, 2);
+
+#pragma omp target data map(tofrom : a[0 : 1]) if (keeps_a)
+#pragma omp target data map(tofrom : b[0 : 1]) if (keeps_b)
+		for (int region = 0; region < 4; region++)
+			pair_offload(a, b, random_one_in(&worker->random, 2));
+	}
+}
+
+static void exit_against_several_loans(unsigned int threads)
+{
+	long total = storm_checked(pairs_keep_or_borrow, threads, ROUNDS / 2);
+
+	EXPECT_EQUAL(counters_take(counters, MOST_THREADS), 8 * total);
+}
+
 static void words_check(const long *words, unsigned int count, long value)
 {
 	long wrong = -1;
@@ -176,7 +220,8 @@ static void constants_associate_or_map(struct worker *worker)
 		} else if (!omp_target_associate_ptr(constants[row], buffers[row],
 						     sizeof(constants[row]), 0, device)) {
 			counter_add(&successes, 1);
-			/* Repeating an association is allowed, so another thread may end it first. */
+			/* Repeating an association is allowed, so another thread may end it first.
+			 */
 			omp_target_disassociate_ptr(constants[row], device);
 		}
 	}
@@ -259,6 +304,7 @@ int main(int argc, char **argv)
 	static const struct stress_case cases[] = {
 		{ "last_user_copies_back", .storm = last_user_copies_back },
 		{ "exit_against_borrowers", .storm = exit_against_borrowers },
+		{ "exit_against_several_loans", .storm = exit_against_several_loans },
 		{ "create_against_delete", .storm = create_against_delete },
 		{ "hold_against_delete", .storm = hold_against_delete },
 		{ "always_and_update", .storm = always_and_update },

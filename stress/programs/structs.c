@@ -14,7 +14,8 @@ struct node {
 static struct node nodes[MOST_THREADS];
 static long data[MOST_THREADS];
 
-/* Each round must have added `to_nodes` and `to_data`, and left the host's pointers as they were. */
+/* Each round must have added `to_nodes` and `to_data`, and left the host's pointers as they were.
+ */
 static void nodes_storm(void (*body)(struct worker *), unsigned int threads, long to_nodes,
 			long to_data)
 {
@@ -57,7 +58,7 @@ static bool deep_copy_increment(struct node *node, long *pointee)
 {
 	bool attached = false;
 
-#pragma omp target data map(to : node[0 : 1]) map(tofrom : node->data[0 : 1])
+#pragma omp target data map(to : node[0 : 1]) map(tofrom : node -> data[0 : 1])
 #pragma omp target map(from : attached)
 	{
 		attached = node->data == pointee;
@@ -92,6 +93,28 @@ static void deep_copies_increment(struct worker *worker)
 static void shared_deep_copy(unsigned int threads)
 {
 	nodes_storm(deep_copies_increment, threads, 0, 2);
+}
+
+/* One thread updates whole structs, and must go around the pointers that the others attach. */
+static void nodes_update_or_attach(struct worker *worker)
+{
+	for (unsigned int i = 0; i < worker->rounds; i++) {
+		unsigned int number = worker_pick(worker);
+		struct node *node = &nodes[number];
+
+		if (!worker->number) {
+#pragma omp target data map(to : node[0 : 1])
+			for (int update = 0; update < 4; update++) {
+#pragma omp target update to(node[0 : 1])
+			}
+		}
+		EXPECT(deep_copy_increment(node, &data[number]));
+	}
+}
+
+static void update_against_attach(unsigned int threads)
+{
+	nodes_storm(nodes_update_or_attach, threads, 0, 1);
 }
 
 static void mapped_pairs_increment(struct worker *worker)
@@ -185,6 +208,7 @@ int main(int argc, char **argv)
 	static const struct stress_case cases[] = {
 		{ "struct_members", .storm = struct_members },
 		{ "shared_deep_copy", .storm = shared_deep_copy },
+		{ "update_against_attach", .storm = update_against_attach },
 		{ "shared_mapper", .storm = shared_mapper },
 		{ "opposite_orders", .storm = opposite_orders },
 		{ "shared_pointer_chains", .storm = shared_pointer_chains },

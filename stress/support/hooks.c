@@ -19,6 +19,11 @@
 static bool delays_off;
 static atomic_long visits[1 << SITE_BITS];
 
+static _Thread_local struct {
+	const char *point;
+	void (*action)(void);
+} trap;
+
 static struct {
 	atomic_long seen;
 	atomic_long first, last; /* the operations to fail */
@@ -41,6 +46,17 @@ void delays_enable(bool enabled)
 	delays_off = !enabled;
 }
 
+void trap_set(const char *point, void (*action)(void))
+{
+	trap.point = point;
+	trap.action = action;
+}
+
+bool trap_sprung(void)
+{
+	return !trap.point;
+}
+
 /* Spinning lets the other cores in; sleeping lets in the threads that have no core. */
 static void thread_pause(struct random *random)
 {
@@ -61,7 +77,10 @@ void stress_delay(const char *point)
 	uint64_t site = address_hash((uintptr_t)__builtin_return_address(0)) >> (64 - SITE_BITS);
 	long count;
 
-	(void)point;
+	if (trap.point && !strcmp(trap.point, point)) {
+		trap.point = NULL;
+		trap.action();
+	}
 	if (delays_off)
 		return;
 	count = counter_read(&visits[site]);

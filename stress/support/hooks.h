@@ -8,6 +8,11 @@
 /* Delays are on to begin with. A test with one thread has no use for them. */
 void delays_enable(bool enabled);
 
+/* The calling thread will call `action` when it next comes to this delay point, delays or not. */
+void trap_set(const char *point, void (*action)(void));
+/* Whether it has come to the last trap that it set. */
+bool trap_sprung(void);
+
 /* Fail the `nth` fallible operation from now, counting from 1, and if `lasting` all later ones. */
 void faults_plan(long nth, bool lasting);
 /* Fail one fallible operation in `n`, at random. */
