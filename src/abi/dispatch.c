@@ -18,7 +18,7 @@
 
 /* `open` and `exiting` are sequentially consistent: a new handle sees the exit, or the exit it. */
 static struct {
-	atomic_uint open, finishing;
+	atomic_int open, finishing;
 	atomic_bool exiting;
 } handles CACHE_ALIGNED;
 
@@ -35,13 +35,19 @@ void deferring_resume(void)
 void deferring_end(void)
 {
 	atomic_store_explicit(&handles.exiting, true, memory_order_seq_cst);
-	for (unsigned int idle = 0;
-	     idle < EXIT_IDLE_SLEEPS && atomic_load_explicit(&handles.open, memory_order_seq_cst);
+	for (unsigned int idle = 0; idle < EXIT_IDLE_SLEEPS &&
+				    atomic_load_explicit(&handles.open, memory_order_seq_cst) > 0;
 	     idle++) {
 		if (atomic_load_explicit(&handles.finishing, memory_order_relaxed))
 			idle = 0;
 		poll_sleep();
 	}
+}
+
+void deferring_forked(void)
+{
+	atomic_store_explicit(&handles.open, 0, memory_order_relaxed);
+	atomic_store_explicit(&handles.finishing, 0, memory_order_relaxed);
 }
 
 static void handle_close(void)
@@ -77,12 +83,14 @@ void construct_defer(struct environment *environment, struct construct *construc
 
 	construct->deferrable = handle;
 	err = construct_run(environment, construct, &plan);
-	if (err && err != -EINPROGRESS)
-		runtime_fail(construct->position, environment->device->number);
-	if (handle && err)
+	if (handle && err == -EINPROGRESS) {
 		*handle = plan;
-	else if (handle)
+		return;
+	}
+	if (handle)
 		handle_close();
+	if (err)
+		runtime_fail(construct->position, environment->device->number);
 }
 
 /* Blocking on one task would hold up this thread's others, and spinning would starve its peers. */
@@ -99,6 +107,7 @@ EXPORT void __tgt_target_nowait_query(void **handle)
 	static _Thread_local unsigned int idle_polls;
 	struct plan *plan = handle ? *handle : NULL;
 	struct scope scope;
+	int err;
 
 	if (!plan)
 		return;
@@ -110,9 +119,10 @@ EXPORT void __tgt_target_nowait_query(void **handle)
 	idle_polls = 0;
 	scope = plan->scope;
 	atomic_fetch_add_explicit(&handles.finishing, 1, memory_order_relaxed);
-	if (construct_finish(plan))
-		runtime_fail(scope.position, scope.device);
+	err = construct_finish(plan);
 	*handle = NULL;
 	atomic_fetch_sub_explicit(&handles.finishing, 1, memory_order_relaxed);
 	handle_close();
+	if (err)
+		runtime_fail(scope.position, scope.device);
 }

@@ -10,6 +10,8 @@ void construct_defer(struct environment *environment, struct construct *construc
 /* No library is registered any more, so the process may be exiting: finish what is deferred. */
 void deferring_end(void);
 void deferring_resume(void);
+/* In the child of a fork(), which cannot finish its parent's constructs. */
+void deferring_forked(void);
 
 /* An error ends the process: falling back to the host would leave data behind on the device. */
 static HOT_INLINE void construct_dispatch(struct environment *environment,

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "abi/dispatch.h"
 #include "abi/services.h"
 #include "base/cells.h"
 #include "base/message.h"
@@ -51,6 +52,7 @@ static void fork_child(void)
 	registry_fork_child();
 	environments_forked();
 	plans_forked();
+	deferring_forked();
 	plugins_forked();
 	if (atomic_load_explicit(&observing, memory_order_relaxed))
 		observe_forked();
