@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <time.h>
 
+#define HANDLE_LIMIT 4096 /* past this many, a nowait construct finishes before it returns */
 #define POLLS_YIELDING 64
 #define POLL_SLEEP_NS 20000
 /* Handles that nobody polls for so long belong to threads that will not return. */
@@ -68,8 +69,8 @@ static void **handle_open(void)
 	handle = libomp->has_task_team(thread) ? libomp->async_handle(thread) : NULL;
 	if (!handle || *handle)
 		return NULL;
-	atomic_fetch_add_explicit(&handles.open, 1, memory_order_seq_cst);
-	if (!atomic_load_explicit(&handles.exiting, memory_order_seq_cst))
+	if (atomic_fetch_add_explicit(&handles.open, 1, memory_order_seq_cst) < HANDLE_LIMIT &&
+	    !atomic_load_explicit(&handles.exiting, memory_order_seq_cst))
 		return handle;
 	handle_close();
 	return NULL;

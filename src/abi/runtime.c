@@ -8,6 +8,7 @@
 
 #include "abi/dispatch.h"
 #include "abi/services.h"
+#include "base/alloc.h"
 #include "base/cells.h"
 #include "base/message.h"
 #include "base/rcu.h"
@@ -58,8 +59,7 @@ static void fork_child(void)
 		observe_forked();
 }
 
-/* Asking libomp would start it, and its tool, before any device is known. It warns of bad values.
- */
+/* libomp warns of bad values. Asking it would start it and its tool before any device is known. */
 static void policy_read(void)
 {
 	const char *text = setting_text("OMP_TARGET_OFFLOAD");
@@ -74,6 +74,9 @@ static void runtime_init(void)
 {
 	policy_read();
 	plugins_init(&core_services);
+	/* The allocator's handlers must be older, so that they run later: ours wait for its
+	 * callers. */
+	mem_free(mem_alloc(1));
 	pthread_atfork(fork_prepare, fork_parent, fork_child);
 }
 

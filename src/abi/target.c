@@ -46,8 +46,7 @@ static NOINLINE int target_run_rare(const struct ident *ident, int64_t device, i
 	return target_run(ident, device, teams, threads, key, record, nowait, caller);
 }
 
-/* In this and the other nowait forms the trailing dependence lists are always empty, and left out.
- */
+/* The nowait forms' trailing dependence lists are always empty, and left out here. */
 EXPORT int __tgt_target_kernel_nowait(const struct ident *ident, int64_t device, int32_t teams,
 				      int32_t threads, const void *key,
 				      const struct kernel_record *record)

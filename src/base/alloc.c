@@ -30,9 +30,9 @@ void *mem_alloc_aligned(size_t size, size_t align)
 		return NULL;
 	align = size_max(align, CACHE_LINE);
 	size = size_align(size_max(size, 1), CACHE_LINE);
+	/* The low bits of jemalloc's flags are the alignment's logarithm. */
 	if (jemalloc_serves())
-		return offramp_mallocx(
-			size, (int)size_log2(align)); /* the low flag bits are log2(align) */
+		return offramp_mallocx(size, (int)size_log2(align));
 	return posix_memalign(&block, align, size) ? NULL : block;
 }
 

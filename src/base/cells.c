@@ -4,8 +4,7 @@
  * their address happens to have, and a request takes the least aligned that will do, so the rare
  * well-aligned cells are kept for those who need them. A chunk goes back when its last cell does.
  *
- * Threads are spread over shards, each under a latch. A cell returns to the shard that it came
- * from.
+ * Threads are spread over shards, each under a latch. A cell returns to the shard of its chunk.
  */
 #include "base/cells.h"
 

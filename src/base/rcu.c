@@ -197,8 +197,11 @@ unsigned int rcu_backlog(void)
 	return atomic_load_explicit(&reclaimer.backlog, memory_order_relaxed);
 }
 
+/* A thread registers at its first call to liburcu, under the lock that is about to be taken. */
 void rcu_fork_prepare(void)
 {
+	rcu_enter();
+	rcu_leave();
 	urcu_bp_before_fork();
 }
 

@@ -45,6 +45,20 @@ static int pointer_check(const struct clause *clause, int64_t size)
 	return 0;
 }
 
+/*
+ * The bits for an item without length. It has nothing to copy back, so with a count it could
+ * outlast the data's real users and lose their results. Only enter data and exit data count it,
+ * since map(delete: p[:0]) is an idiom; `tofrom` shows that a construct is neither.
+ */
+static HOT_INLINE uint32_t empty_type(uint32_t type, bool target)
+{
+	/* use_device_ptr and use_device_addr change no count (OpenMP 5.2, 5.4.8 and 5.4.10). */
+	if ((type & MAP_RETURN_PARAM) ||
+	    (!(type & MAP_HOLD) && (target || (type & (MAP_TO | MAP_FROM)) == (MAP_TO | MAP_FROM))))
+		return ITEM_EMPTY | ITEM_LOOKUP;
+	return ITEM_EMPTY;
+}
+
 /* A section of a null pointer names no storage, whatever its length. */
 static int range_add(struct plan *plan, const struct clause *clause, uintptr_t base, int32_t *item)
 {
@@ -57,9 +71,8 @@ static int range_add(struct plan *plan, const struct clause *clause, uintptr_t b
 		return fault_clause(
 			clause,
 			"it reaches past the end of the address space, and no memory is that large");
-	/* use_device_ptr and use_device_addr change no count (OpenMP 5.2, 5.4.8 and 5.4.10). */
-	if (!size && (type & MAP_RETURN_PARAM))
-		type |= ITEM_LOOKUP;
+	if (!size)
+		type |= empty_type(type, plan->scope.kind == SCOPE_TARGET);
 	*item = item_add(plan, base, clause->begin, size, type, clause->name);
 	return 0;
 }
@@ -351,7 +364,8 @@ static HOT_INLINE size_t arguments_add_plain(struct plan *plan, const struct arg
 		item->base = (uintptr_t)arguments->bases[i];
 		item->delta = 0;
 		item->name = argument_name(arguments, i);
-		item->type = (uint32_t)type | (likely(size) ? 0 : ITEM_EMPTY);
+		item->type =
+			(uint32_t)type | (likely(size) ? 0 : empty_type((uint32_t)type, target));
 		item->claim = CLAIM_ABSENT;
 		item->word = NULL;
 		if (target && likely(type & MAP_TARGET_PARAM)) {

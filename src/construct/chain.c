@@ -5,9 +5,9 @@
  * without it, to see whether there is anything to do.
  *
  * Data may form rings, but debts must not, or their hops would keep each other mapped. So the end
- * of a chain holds the debts for all its hops, and a hop that is itself such an end takes no new
- * ones. The heads are sequentially consistent: of two threads that would close a ring, one sees the
- * other.
+ * of a chain holds the debts for all its hops. If that end is itself a hop's entry, it takes no
+ * debt on one that holds any. The heads are sequentially consistent: of two threads that would
+ * close a ring, one sees the other.
  */
 #include "construct/chain.h"
 
@@ -56,7 +56,7 @@ static int debt_create(struct plan *plan, struct entry *holder, struct entry *ho
 	}
 	*debt = (struct debt){ debts_of(holder), hop->node.begin, hop->node.end, hop->serial, 1 };
 	debts_set(holder, debt);
-	if (debts_of(hop))
+	if ((state_read(&holder->state) & STATE_HOP) && debts_of(hop))
 		debt_take(plan, holder, NULL);
 	return 0;
 }
@@ -101,6 +101,18 @@ static int link_keep(struct plan *plan, const struct link *link, const struct cl
 	return debt_add(plan, holder->entry, hop->entry, item);
 }
 
+/* A hop's own count is given back with the construct: its debts have taken theirs. */
+static void item_keep(const struct plan *plan, const struct item *item)
+{
+	struct claim *claim = item_claim_of(plan, item);
+
+	if (!claim || !claim->share)
+		return;
+	atomic_store_explicit(&claim->entry->kept, true, memory_order_relaxed);
+	if (!(item->type & (ITEM_HOP | ITEM_LOOKUP)))
+		claim->share &= ~item_count(item);
+}
+
 int plan_keep(struct plan *plan)
 {
 	const struct claim *holder = NULL;
@@ -115,9 +127,8 @@ int plan_keep(struct plan *plan)
 		if ((err = link_keep(plan, link, holder)))
 			return err;
 	}
-	plan_for_each_claim(plan, claim)
-		if (claim->flags & CLAIM_NAMED)
-			claim->share = 0;
+	plan_for_each_item(plan, item)
+		item_keep(plan, item);
 	return 0;
 }
 

@@ -20,8 +20,7 @@ void debts_collect_slow(struct plan *plan, struct entry *entry);
 /* Give back the counts that the plan has collected, and those that this frees in turn. */
 void debts_return(struct plan *plan);
 
-/* The entry is being removed: the plan takes over its debts. Others with a pin may be adding one.
- */
+/* The plan takes over the debts of an entry being removed. Others with a pin may be adding one. */
 static HOT_INLINE void debts_collect(struct plan *plan, struct entry *entry)
 {
 	if (unlikely(!snapshot_alone(state_read(&entry->state)) ||

@@ -107,7 +107,7 @@ static struct request request_of(const struct plan *plan, uint32_t index)
 {
 	uint32_t type = plan->items.at[index].type;
 	enum scope_kind kind = plan->scope.kind;
-	uint64_t count = type & MAP_HOLD ? SHARE_HOLD : SHARE_DYNAMIC;
+	uint64_t count = item_count(&plan->items.at[index]);
 	struct request request = { .index = index, .first = PHASE_LIVE };
 
 	request.partial = type & (MAP_IMPLICIT | ITEM_EMPTY);

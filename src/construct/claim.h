@@ -50,6 +50,17 @@ static HOT_INLINE uint32_t entry_linked_flag(const struct entry *entry)
 	return atomic_load_explicit(&entry->linked, memory_order_relaxed) * CLAIM_LINKED;
 }
 
+/* Whether an item after this one maps part of the entry. */
+static inline bool entry_named_later(const struct plan *plan, const struct item *item,
+				     const struct entry *entry)
+{
+	for (const struct item *end = plan->items.at + plan->items.count; ++item < end;)
+		if (!(item->type & ITEM_EMPTY) && item->begin < entry->node.end &&
+		    entry->node.begin < item->end)
+			return true;
+	return false;
+}
+
 /* Join a live entry, or revive a dormant one, with the caller's `share`. 0 if neither. */
 static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct item *item,
 					      struct entry *entry, uint64_t share, snapshot seen)
@@ -59,7 +70,9 @@ static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct it
 			loans_consider(entry, seen);
 		return CLAIM_NAMED;
 	}
+	/* An implicit item may need a larger entry here: see items_claim_outermost(). */
 	if (share == SHARE_PIN || (item->type & MAP_PRESENT) || !storage_suits(plan, item, entry) ||
+	    (unlikely(plan->types & MAP_IMPLICIT) && entry_named_later(plan, item, entry)) ||
 	    !state_revive(&entry->state, share, &seen))
 		return 0;
 	storage_reset(plan, item, entry);
@@ -67,7 +80,7 @@ static HOT_INLINE uint32_t entry_take_plainly(struct plan *plan, const struct it
 	       (storage_has_base(item, entry) ? 0 : CLAIM_UNBASED);
 }
 
-/* A loan is a dynamic count for as long as one region runs. Observers want to see real ones. */
+/* A loan lasts for as long as one region runs. Observers want to see real counts. */
 static HOT_INLINE bool plan_may_borrow(const struct plan *plan)
 {
 	return plan->scope.kind == SCOPE_TARGET && !(plan->types & MAP_HOLD) && !observe_active();
@@ -95,7 +108,7 @@ static HOT_INLINE bool claims_borrow(struct plan *plan, uint32_t borrowed)
  */
 static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, uint64_t owed)
 {
-	const uint32_t special = MAP_HOLD | MAP_PRIVATE | ITEM_MEMBER | ITEM_HOP | ITEM_LOOKUP;
+	const uint32_t special = MAP_HOLD | MAP_PRIVATE | ITEM_MEMBER | ITEM_HOP;
 	uint32_t i, count = (uint32_t)size_min(plan->items.count, plan->claim_room), all = 0;
 	struct hint_index *index = hints_index(&plan_table(plan)->hints);
 	struct claim *claim = plan->claims.at;
@@ -107,23 +120,26 @@ static HOT_INLINE uint32_t items_claim_plain(struct plan *plan, uint64_t taken, 
 	for (i = 0; i < count && likely(!(item->type & special)); i++, item++, claim++) {
 		struct entry *entry = table_find_whole(plan_table(plan), index, item->begin,
 						       item->end - item->begin);
+		uint64_t counted = item->type & ITEM_LOOKUP ? 0 : UINT64_MAX;
 		uint32_t flags = CLAIM_NAMED;
 		snapshot seen;
 
-		if (unlikely(!entry))
+		/* A pin alone would not keep the entry present until a later item counts it. */
+		if (unlikely(!entry) || (!counted && entry_named_later(plan, item, entry)))
 			break;
 		if (unlikely(filter & claim_filter_bit(entry)) &&
 		    claims_scan(plan->claims.at, i, entry))
 			break;
 		seen = state_read(&entry->state);
 		if (snapshot_lending(seen) && borrows) {
-			loan_note(&plan->loans, i, entry);
+			loan_note(&plan->loans, i, entry, counted);
 			borrowed |= 1U << i;
 		} else if (unlikely(!(flags = entry_take_plainly(plan, item, entry,
-								 taken | SHARE_PIN, seen)))) {
+								 (taken & counted) | SHARE_PIN,
+								 seen)))) {
 			break;
 		}
-		claim_init(claim, entry, owed, flags, item->type, i);
+		claim_init(claim, entry, owed & counted, flags & (uint32_t)counted, item->type, i);
 		item->claim = (int32_t)i;
 		item->delta = entry_delta(entry);
 		filter |= claim_filter_bit(entry);

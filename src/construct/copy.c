@@ -53,10 +53,10 @@ static int bounce_copy(const struct route *route, char *to, const char *from, si
 	for (size_t done = 0; !err && done < size; done += BOUNCE_BYTES) {
 		size_t part = size_min(size - done, BOUNCE_BYTES);
 
-		err = bytes_copy(route->from, bounce, from + done, part, MAP_FROM)   ?:
-			      plan_sync(route->from)				     ?:
-			      bytes_copy(route->to, to + done, bounce, part, MAP_TO) ?:
-			      plan_sync(route->to);
+		err = bytes_copy(route->from, bounce, from + done, part, MAP_FROM);
+		err = err ?: plan_sync(route->from);
+		err = err ?: bytes_copy(route->to, to + done, bounce, part, MAP_TO);
+		err = err ?: plan_sync(route->to);
 	}
 	return err;
 }

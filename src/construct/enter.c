@@ -76,11 +76,43 @@ static int claims_rebase(struct plan *plan)
 	return err;
 }
 
+/* The largest item that contains this one. */
+static int32_t item_outermost(const struct plan *plan, const struct item *outer)
+{
+	plan_for_each_item(plan, item)
+		if (item_contains(item, outer->begin, outer->end - outer->begin) &&
+		    item->end - item->begin > outer->end - outer->begin &&
+		    !(item->type & MAP_PRIVATE))
+			outer = item;
+	return (int32_t)(outer - plan->items.at);
+}
+
+/*
+ * The compiler cannot see that a variable which it maps implicitly holds a section that is mapped
+ * through a pointer, or lies in one. The larger must make the entry: an implicit item would settle
+ * for a part.
+ */
+static int items_claim_outermost(struct plan *plan)
+{
+	int err = 0;
+
+	for (uint32_t i = 0; !err && i < plan->items.count; i++) {
+		const struct item *item = &plan->items.at[i];
+
+		if ((item->type & (MAP_IMPLICIT | MAP_PRIVATE | ITEM_EMPTY)) == MAP_IMPLICIT &&
+		    item->word && item->claim == CLAIM_ABSENT)
+			err = item_claim_once(plan, item_outermost(plan, item));
+	}
+	return err;
+}
+
 /* Empty items come last, since they may point into what a later argument creates. */
 static NOINLINE int items_claim_rest(struct plan *plan)
 {
 	int err = plan->claim_flags & CLAIM_UNBASED ? claims_rebase(plan) : 0;
 
+	if (!err && (plan->types & MAP_IMPLICIT))
+		err = items_claim_outermost(plan);
 	err = err ?: items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, 0);
 	if (!err && (plan->types & ITEM_EMPTY))
 		err = items_claim(plan, MAP_PRIVATE | ITEM_EMPTY, ITEM_EMPTY);

@@ -63,6 +63,7 @@ int environment_open(struct device *device, bool shared_memory, struct environme
 void environments_forked(void)
 {
 	pthread_mutex_init(&open_lock, NULL);
+	loans_forked();
 	for (int number = 0; number < DEVICE_LIMIT; number++)
 		if (environment_peek(number))
 			table_forked(&environment_peek(number)->table);

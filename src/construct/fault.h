@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The reasons for mapping errors: the variable, the ranges and the likely mend. All return -errno.
- */
+/* Reasons for mapping errors: the variable, the ranges and the likely mend. All return -errno. */
 #ifndef OFFRAMP_CONSTRUCT_FAULT_H
 #define OFFRAMP_CONSTRUCT_FAULT_H
 

@@ -103,13 +103,17 @@ static bool claim_counts(const struct plan *plan, const struct claim *claim)
 void notify_claims(struct plan *plan)
 {
 	plan_for_each_claim(plan, claim) {
+		struct event event = { .kind = EVENT_MAP,
+				       .scope = &plan->scope,
+				       .mapping = claim_describe(plan, claim, CLAIM_CREATED) };
+
 		if (claim->flags & CLAIM_CREATED)
 			storage_notify(plan, claim, EVENT_ALLOC_BEGIN);
-		if (claim_counts(plan, claim))
-			observe_emit(&(struct event){
-				.kind = EVENT_MAP,
-				.scope = &plan->scope,
-				.mapping = claim_describe(plan, claim, CLAIM_CREATED) });
+		event.mapping.matched = !claim_counts(plan, claim);
+		if (!event.mapping.matched ||
+		    (plan->scope.kind == SCOPE_TARGET &&
+		     (claim->types & (MAP_TARGET_PARAM | MAP_TO | MAP_FROM))))
+			observe_emit(&event);
 	}
 }
 

@@ -12,7 +12,6 @@
 #include "base/thread.h"
 
 #define PLANS_KEPT 64
-#define PLANS_DEFERRED 4096 /* past this many, a nowait construct finishes before it returns */
 #define ITEMS_KEPT 16384
 #define SCRATCH_KEPT ((size_t)1 << 20)
 
@@ -26,7 +25,6 @@ static _Thread_local struct shelf own_shelf;
 static struct {
 	struct latch latch;
 	struct plan *first;
-	unsigned int made;
 } surplus CACHE_ALIGNED;
 
 /* The compiler would otherwise work the address out again for each use, with a call each time. */
@@ -50,10 +48,8 @@ static struct plan *plan_create(void)
 {
 	struct plan *plan = mem_zalloc(sizeof(*plan));
 
-	if (plan) {
-		plan->deferrable = surplus.made++ < PLANS_DEFERRED;
+	if (plan)
 		loans_register(&plan->loans);
-	}
 	return plan;
 }
 

@@ -112,7 +112,6 @@ struct plan {
 	bool landed;
 
 	bool shared_memory;
-	bool deferrable;
 	uint32_t claim_room; /* how many claims there may be without claims_make_room() */
 	struct debt *owed; /* to be returned when the construct ends */
 	void *private_block; /* on an asynchronous device */
@@ -177,6 +176,12 @@ static HOT_INLINE int32_t item_add(struct plan *plan, uintptr_t base, uintptr_t 
 static inline bool item_contains(const struct item *item, uintptr_t address, size_t size)
 {
 	return item->begin <= address && address + size <= item->end;
+}
+
+/* The kind of count that the item moves, if it moves any. */
+static inline uint64_t item_count(const struct item *item)
+{
+	return item->type & MAP_HOLD ? SHARE_HOLD : SHARE_DYNAMIC;
 }
 
 static inline struct claim *item_claim_of(const struct plan *plan, const struct item *item)

@@ -26,7 +26,6 @@ static unsigned int requirements;
 
 /* Keeps threads that race for a device's first use from all loading the same images. */
 static pthread_mutex_t loading_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local bool may_hold_loader_lock;
 
 static void library_put(struct library *library)
 {
@@ -219,15 +218,13 @@ static int environment_load_one(struct environment *environment)
 }
 
 /*
- * A thread that has registered a library may be in a constructor now, with the loader's lock that
- * the holder of this one is waiting for. After a second it goes ahead and loads for itself.
+ * Any thread may be in some library's constructor, with the loader's lock that the holder of this
+ * one is waiting for. After a second it goes ahead and loads for itself.
  */
 static bool loading_lock_take(void)
 {
 	struct timespec deadline;
 
-	if (!may_hold_loader_lock)
-		return !pthread_mutex_lock(&loading_lock);
 	clock_gettime(CLOCK_REALTIME, &deadline);
 	deadline.tv_sec++;
 	return !pthread_mutex_timedlock(&loading_lock, &deadline);
@@ -263,8 +260,7 @@ int registry_prepare(struct device *device, struct environment **environment)
 	return err < 0 ? err : 0;
 }
 
-/* Under the lock. All the parts of a program that state requirements must agree (OpenMP 5.2, 8.2).
- */
+/* Under the lock. The parts of a program that state requirements must agree (OpenMP 5.2, 8.2). */
 static int requirements_merge(const struct library *library)
 {
 	if (requirements && library->requires &&
@@ -299,7 +295,6 @@ int registry_add(struct library *library)
 {
 	int err = library_locate(library);
 
-	may_hold_loader_lock = true;
 	libraries_purge(library->key);
 	if (err || (err = library_announce(library))) {
 		library_destroy(library);

@@ -9,11 +9,15 @@
 #define RESIDENT_TYPES \
 	(MAP_TO | MAP_FROM | MAP_TARGET_PARAM | MAP_IMPLICIT | MAP_CLOSE | MAP_PRESENT)
 
-static bool slots_hold(const struct loans *loans, unsigned int count, const struct entry *entry)
+/* If the entry is among the first `count` loans, that one serves for this argument too. */
+static bool loan_share(struct loans *loans, unsigned int count, struct entry *entry, bool counted)
 {
-	while (count--)
-		if (loan_noted(loans, count) == entry)
+	while (count--) {
+		if (loan_noted(loans, count) == entry) {
+			loan_note(loans, count, entry, counted || loan_counted(loans, count));
 			return true;
+		}
+	}
 	return false;
 }
 
@@ -27,6 +31,7 @@ static HOT_INLINE int arguments_note(struct plan *plan, const struct arguments *
 
 	for (size_t i = 0; i < arguments->count; i++) {
 		uint64_t type = (uint64_t)arguments->types[i];
+		size_t size = (size_t)arguments->sizes[i];
 		struct entry *entry;
 		snapshot seen;
 
@@ -38,7 +43,7 @@ static HOT_INLINE int arguments_note(struct plan *plan, const struct arguments *
 			continue;
 		}
 		entry = table_find_whole(plan_table(plan), index, (uintptr_t)arguments->begins[i],
-					 (size_t)arguments->sizes[i]);
+					 size);
 		if (unlikely(!entry || entry_linked_flag(entry)))
 			return -1;
 		if (likely(type & MAP_TARGET_PARAM))
@@ -48,11 +53,11 @@ static HOT_INLINE int arguments_note(struct plan *plan, const struct arguments *
 			if (snapshot_phase(seen) != PHASE_PERMANENT)
 				return -1;
 		} else if (likely(!(filter & claim_filter_bit(entry))) ||
-			   !slots_hold(&plan->loans, count, entry)) {
+			   !loan_share(&plan->loans, count, entry, size)) {
 			if (unlikely(count == LOAN_SLOTS))
 				return -1;
 			filter |= claim_filter_bit(entry);
-			loan_note(&plan->loans, count++, entry);
+			loan_note(&plan->loans, count++, entry, size);
 		}
 	}
 	plan->arguments.count = (uint32_t)(word - plan->arguments.at);
@@ -63,11 +68,11 @@ static HOT_INLINE int arguments_note(struct plan *plan, const struct arguments *
 static COLD void claims_seed(struct plan *plan, uint32_t recalled)
 {
 	for (; recalled; recalled &= recalled - 1) {
-		struct entry *entry =
-			loan_noted(&plan->loans, (unsigned int)__builtin_ctz(recalled));
+		unsigned int slot = (unsigned int)__builtin_ctz(recalled);
+		struct entry *entry = loan_noted(&plan->loans, slot);
 
-		claim_init(&plan->claims.at[plan->claims.count++], entry, SHARE_DYNAMIC,
-			   CLAIM_NAMED, 0, 0);
+		claim_init(&plan->claims.at[plan->claims.count++], entry,
+			   loan_counted(&plan->loans, slot) ? SHARE_DYNAMIC : 0, CLAIM_NAMED, 0, 0);
 		plan->claim_filter |= claim_filter_bit(entry);
 	}
 }

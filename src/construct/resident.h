@@ -13,8 +13,7 @@
  * borrow them and translate the arguments. In a read section. Returns false to give up.
  */
 bool region_borrow(struct plan *plan, const struct arguments *arguments, bool word_first);
-/* Some of those loans were recalled, and may be last uses: make claims of them, with their items.
- */
+/* Loans that were recalled may be last uses: make claims of them, with their items. */
 int region_reclaim(struct plan *plan, const struct arguments *arguments, uint32_t recalled);
 
 /* An update of one range, on a direct device. Returns false to give up. */

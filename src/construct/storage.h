@@ -42,6 +42,7 @@ static HOT_INLINE void storage_reset(const struct plan *plan, const struct item 
 	atomic_store_explicit(&entry->name, item->name, memory_order_relaxed);
 	atomic_store_explicit(&entry->position, plan->scope.position, memory_order_relaxed);
 	atomic_store_explicit(&entry->linked, false, memory_order_relaxed);
+	atomic_store_explicit(&entry->kept, false, memory_order_relaxed);
 	atomic_store_explicit(&entry->uses, 0, memory_order_relaxed);
 	if (unlikely(entry->attachments))
 		attachments_clear(entry);

@@ -92,7 +92,7 @@ static void audit_map(const struct audit *audit, const struct event_mapping *map
 		if (history_advance(whole, HISTORY_CREATIONS) >= REMAP_FIRST)
 			site->tallies[TALLY_REMAPS]++;
 	}
-	if (depth < HISTORY_HOLDERS && mapping->dynamic != EVENT_INFINITE)
+	if (depth < HISTORY_HOLDERS && mapping->dynamic != EVENT_INFINITE && !mapping->matched)
 		history_link(whole, HISTORY_HOLDER + depth, site);
 	if (audit->scope->kind == SCOPE_TARGET && history_get(whole, HISTORY_REGIONS) < 2)
 		history_advance(whole, HISTORY_REGIONS);

@@ -42,7 +42,7 @@ struct scope {
 enum event_kind {
 	EVENT_CONSTRUCT_BEGIN, /* arguments */
 	EVENT_CONSTRUCT_END, /* no payload */
-	EVENT_MAP, /* mapping: counted, once for each entry and construct */
+	EVENT_MAP, /* mapping: counted or matched, once for each entry and construct */
 	EVENT_UNMAP, /* mapping: released, once for each entry and construct */
 	EVENT_ABSENT, /* data: an exit or update named storage that is not present */
 	/* Each of these has `data`. ALLOC and FREE follow mappings, whatever the caches do. */
@@ -80,6 +80,7 @@ struct event_mapping {
 	uint64_t dynamic, hold; /* the counts afterwards */
 	bool changed; /* MAP created the entry; UNMAP removed it */
 	bool held; /* it was the hold count that moved */
+	bool matched; /* MAP by a region that only points into it, so no count moved */
 	bool associated; /* by omp_target_associate_ptr(); other infinite ones are declare target */
 	/* The compiler's strings, or NULL. Listed mappings give those of the creating construct. */
 	const char *name, *position;

@@ -122,7 +122,7 @@ static void log_exists(struct log *log, const struct event_mapping *mapping, con
 {
 	struct source_text name = variable_name(mapping->name);
 
-	if (mapping->dynamic == EVENT_INFINITE && !mapping->held)
+	if (mapping->matched || (mapping->dynamic == EVENT_INFINITE && !mapping->held))
 		change = " (update suppressed)";
 	log_line(log,
 		 "Mapping exists with HstPtrBegin=" POINTER ", TgtPtrBegin=" POINTER

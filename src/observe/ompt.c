@@ -334,8 +334,7 @@ bool ompt_start(void)
 		connect(&connection);
 	if (!get_callback || !get_task_data || !get_target_task_data || !thread_register)
 		return false;
-	/* A tool that watches only the host, such as a race detector, leaves the fast path alone.
-	 */
+	/* A tool that watches only the host, like a race detector, leaves the fast path alone. */
 	for (size_t i = 0; i < ARRAY_SIZE(callbacks); i++)
 		if (callback_find(callbacks[i]))
 			return true;

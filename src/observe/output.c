@@ -198,8 +198,7 @@ void output_close(struct output *output)
 	struct timespec times[2] = { { .tv_nsec = UTIME_OMIT } };
 
 	if (output_holds_file(output)) {
-		/* For file_is_taken(): a file system's own clock is coarse, or another machine's.
-		 */
+		/* For file_is_taken(): a file system's clock is coarse, or another machine's. */
 		clock_gettime(CLOCK_REALTIME, &times[1]);
 		if (!pattern_is_stream(output->pattern))
 			futimens(output->fd, times);

@@ -14,8 +14,7 @@
 struct anchor {
 	struct entry *entry;
 	uintptr_t base;
-	/* The stretch outside the entry, both ends included. `begin` has the class in its top bits.
-	 */
+	/* The stretch outside the entry, ends included. `begin` has the class in its top bits. */
 	struct skip_node node;
 };
 

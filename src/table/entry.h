@@ -33,8 +33,7 @@ struct debt {
 
 struct entry {
 	struct state state;
-	struct latch
-		latch; /* guards attachments, debts and recalls, and copies against attaching */
+	struct latch latch; /* guards attachments, debts and recalls; a copy is issued under it */
 	uint32_t serial; /* tells one life of a hop entry from another at the same address */
 	void *_Atomic owner; /* the construct whose transition is in flight */
 	struct attachments *attachments;
@@ -45,6 +44,7 @@ struct entry {
 	uint8_t kind;
 	_Atomic uint8_t uses; /* by regions in this life, wrapping */
 	atomic_bool linked; /* it has been one side of an attachment in this life */
+	atomic_bool kept; /* a data construct has counted it in this life */
 
 	char *device CACHE_ALIGNED; /* the first byte; a real pointer, so leak checkers follow it */
 	struct anchor *_Atomic anchor; /* set if the base address lies outside the range */

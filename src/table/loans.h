@@ -6,8 +6,9 @@
  * of them, and by every thread if they share it. Such an entry is opened for lending: a region then
  * only notes it in a record of its own, and the word is read but never written.
  *
- * A loan stands for one dynamic count and one pin. Whoever would take the word's counts to zero
- * must first recall the loans: close the entry, and turn each loan that it finds into a real share.
+ * A loan stands for one pin and, if it is counted, one dynamic count. Whoever would take the word's
+ * counts to zero must first recall the loans: close the entry, and turn each loan that it finds
+ * into a real share.
  *
  *   borrower                               recaller
  *     write slots; swap `held`               swap the word: LENDING to CLOSING
@@ -22,6 +23,7 @@
 #include "table/entry.h"
 
 #define LOAN_SLOTS 16
+#define LOAN_UNCOUNTED 1 /* added to the entry's address */
 
 /* A recall reads every record, so an entry must have earned it. Stress builds lend eagerly. */
 #ifdef OFFRAMP_STRESS
@@ -32,26 +34,36 @@
 
 struct loans {
 	_Atomic uint64_t held; /* a bit for each slot, below a generation that rules out ABA */
-	struct entry *_Atomic slots[LOAN_SLOTS];
+	atomic_uintptr_t slots[LOAN_SLOTS];
 	struct loans *next;
 };
 
 /* Make a zeroed record known to recallers. It must never be freed. */
 void loans_register(struct loans *loans);
-/* Outside a read section, with a pin, after being refused by state_drop(). Afterwards it will not
- * be again. */
+/* Outside a read section, with a pin. Afterwards state_drop() will not refuse the entry again. */
 void loans_recall(struct entry *entry);
+/* In the child of a fork(), where the borrowers are gone. */
+void loans_forked(void);
 
-static HOT_INLINE void loan_note(struct loans *loans, unsigned int slot, struct entry *entry)
+static HOT_INLINE void loan_note(struct loans *loans, unsigned int slot, struct entry *entry,
+				 bool counted)
 {
 	/* Pairs with the acquire in loan_find(). */
-	atomic_store_explicit(&loans->slots[slot], entry, memory_order_release);
+	atomic_store_explicit(&loans->slots[slot],
+			      (uintptr_t)entry + (counted ? 0 : LOAN_UNCOUNTED),
+			      memory_order_release);
 }
 
-/* For the record's own user. */
+/* These two are for the record's own user. */
 static HOT_INLINE struct entry *loan_noted(const struct loans *loans, unsigned int slot)
 {
-	return atomic_load_explicit(&loans->slots[slot], memory_order_relaxed);
+	return (struct entry *)(atomic_load_explicit(&loans->slots[slot], memory_order_relaxed) &
+				~(uintptr_t)LOAN_UNCOUNTED);
+}
+
+static inline bool loan_counted(const struct loans *loans, unsigned int slot)
+{
+	return !(atomic_load_explicit(&loans->slots[slot], memory_order_relaxed) & LOAN_UNCOUNTED);
 }
 
 /* In a read section. Each loan is good only if state_lending() still holds afterwards. */
@@ -82,7 +94,8 @@ static HOT_INLINE void loans_consider(struct entry *entry, snapshot seen)
 	uint8_t uses = atomic_load_explicit(&entry->uses, memory_order_relaxed) + 1;
 
 	atomic_store_explicit(&entry->uses, uses, memory_order_relaxed);
-	if (unlikely(!(uses % LOAN_USES)))
+	if (unlikely(!(uses % LOAN_USES)) &&
+	    atomic_load_explicit(&entry->kept, memory_order_relaxed))
 		state_open(&entry->state, seen);
 }
 

@@ -62,11 +62,9 @@ bool state_kill(struct state *state, enum phase phase)
 	return true;
 }
 
-/* Each region holds one count and one pin, so a count beyond the pins is a data construct's. */
 void state_open(struct state *state, snapshot seen)
 {
 	while (snapshot_phase(seen) == PHASE_LIVE && !(seen & STATE_LOANS) &&
-	       snapshot_dynamic(seen) + snapshot_hold(seen) > (seen & STATE_PINS) / SHARE_PIN &&
 	       !state_swap(state, &seen, seen | STATE_LENDING))
 		continue;
 }
@@ -78,11 +76,11 @@ void state_close(struct state *state)
 	inject_delay("state_after");
 }
 
-void state_grant(struct state *state)
+void state_grant(struct state *state, uint64_t share)
 {
 	snapshot seen = state_read(state);
 
-	while (!state_swap(state, &seen, seen + SHARE_DYNAMIC + SHARE_PIN))
+	while (!state_swap(state, &seen, seen + share))
 		continue;
 }
 

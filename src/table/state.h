@@ -19,13 +19,14 @@
  * - The creator holds a count until it publishes LIVE, so a joiner cannot drain an unfilled entry.
  * - The swap that takes both counts to zero sets DRAINING, and so elects the one drainer.
  * - DEAD and FAILED are final and cannot be pinned. The holder of the last pin frees the storage.
- * - An entry goes DORMANT only under the drainer's pin alone, so a pin never spans two lives.
+ * - An entry goes DORMANT only under the drainer's pin alone, so a pin taken during one life
+ *   never lasts into the next.
  * - `listed`: a thread's dormant list refers to the node. `hop`: it was created only to hold a
  *   pointer. `flight`: the transition waits for a device, and any thread may complete it.
  * - `loans` goes from 0 through LENDING and CLOSING to CLOSED, at most once in a life. In the
- * middle two, regions may hold counts that the word does not show, so it must not reach zero:
- * loans.h.
- * - Every change of phase, and setting `flight`, clears `waiter` and wakes the sleepers.
+ *   middle two, regions may hold shares that the word does not show, so it must not reach zero.
+ * - Threads sleep only on FILLING, FILLED and DRAINING. Leaving one of those, or setting `flight`,
+ *   clears `waiter` and wakes them.
  *
  * Ordering: every write releases and every read acquires. Each write is a read-modify-write, so
  * each read has all earlier writes as its partners. The comments name the edges that matter.
@@ -271,7 +272,7 @@ bool state_kill(struct state *state, enum phase phase);
 void state_open(struct state *state, snapshot seen);
 void state_close(struct state *state);
 /* Add the share of one loan. */
-void state_grant(struct state *state);
+void state_grant(struct state *state, uint64_t share);
 /* `spare`: take back one granted share that found no loan. */
 void state_closed(struct state *state, bool spare);
 

@@ -188,7 +188,10 @@ void table_trim(struct table *table)
 	table_visit(table, RANGE_ALL, entry_evict, NULL);
 }
 
-/* It writes only where it must, so the child copies few pages. The lost threads' pins remain. */
+/*
+ * It writes only where it must, so the child copies few pages. The lost threads' pins remain, and
+ * so do their counts on an entry that a data construct has counted too.
+ */
 void table_forked(struct table *table)
 {
 	struct skip_neighbours start;
@@ -201,7 +204,9 @@ void table_forked(struct table *table)
 		enum phase phase = snapshot_phase(state_read(&entry->state));
 
 		latch_reset(&entry->latch);
-		if (phase < PHASE_LIVE || phase == PHASE_DRAINING)
+		if (phase < PHASE_LIVE || phase == PHASE_DRAINING ||
+		    (phase == PHASE_LIVE &&
+		     !atomic_load_explicit(&entry->kept, memory_order_relaxed)))
 			state_advance(&entry->state, phase, PHASE_DEAD);
 	}
 	rcu_leave();

@@ -5,8 +5,8 @@
  *
  * - The skiplist is the truth. Whoever makes an entry dead unlinks it before giving up its pin.
  * - Device storage is freed by the last pin's holder, at once. Only the node waits for RCU.
- * - Lookups are made inside a read section, and return entries in any phase. Everything else is
- *   called outside one, since it may wait for the reclaimer.
+ * - Lookups are made inside a read section, and return entries in any phase. All else but
+ *   table_unlink() is called outside one, since it may wait for the reclaimer.
  */
 #ifndef OFFRAMP_TABLE_TABLE_H
 #define OFFRAMP_TABLE_TABLE_H
@@ -67,8 +67,7 @@ static HOT_INLINE struct entry *table_find(const struct table *table, uintptr_t 
 	return table_search(table, begin, end, NULL);
 }
 
-/* The entry that holds the address and all `size` bytes from it, or NULL. `index` is the table's.
- */
+/* The entry that holds the address and `size` bytes from it, or NULL. `index` is the table's. */
 static HOT_INLINE struct entry *
 table_find_whole(const struct table *table, struct hint_index *index, uintptr_t begin, size_t size)
 {
@@ -106,7 +105,7 @@ static HOT_INLINE void table_finish(struct table *table, struct entry *entry)
 void table_visit(struct table *table, struct range range, table_visit_fn *visit, void *context);
 /* Remove every dormant entry. */
 void table_trim(struct table *table);
-/* In the child of a fork(): drop the entries whose transitions no thread is left to finish. */
+/* In the child of a fork(): drop the entries that only the lost threads' constructs held. */
 void table_forked(struct table *table);
 
 #define RANGE_ALL ((struct range){ 0, UINTPTR_MAX })

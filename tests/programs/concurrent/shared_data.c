@@ -147,7 +147,38 @@ static void concurrent_opposite_item_orders(void)
 	CHECK(cells[0] == THREADS * ROUNDS && cells[1] == THREADS * ROUNDS);
 }
 
+static void chunk_increment(long *cells, int first, int length)
+{
+#pragma omp target map(tofrom : cells[first : length])
+	for (int i = first; i < first + length; i++)
+		cells[i]++;
+}
+
+/* With more threads than elements, an empty chunk starts where a neighbour's does. */
+static void empty_chunks_cost_their_neighbours_nothing(void)
+{
+	/* No data construct, short ones, and ones long enough for their entries to lend. */
+	static const int runs[] = { 0, 1, 200 };
+
+	for (int kind = 0; kind < LENGTH(runs); kind++) {
+		int run = runs[kind] ?: 1, rounds = ROUNDS / run + 1;
+		long cells[2] = { 0 };
+
+#pragma omp parallel for num_threads(THREADS)
+		for (int t = 0; t < THREADS; t++) {
+			int first = 2 * t / THREADS, length = 2 * (t + 1) / THREADS - first;
+
+			for (int round = 0; round < rounds; round++) {
+#pragma omp target data map(tofrom : cells[first : length]) if (runs[kind])
+				for (int i = 0; i < run; i++)
+					chunk_increment(cells, first, length);
+			}
+		}
+		CHECK(cells[0] == (long)rounds * run && cells[1] == cells[0]);
+	}
+}
+
 SCENARIOS(concurrent_shared_counter, concurrent_struct_members_copy_back,
 	  concurrent_last_user_copies_back, concurrent_first_copy_is_complete,
 	  concurrent_member_section_first_copy, concurrent_hold_survives_delete,
-	  concurrent_opposite_item_orders)
+	  concurrent_opposite_item_orders, empty_chunks_cost_their_neighbours_nothing)

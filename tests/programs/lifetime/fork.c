@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A child inherits its parent's mappings on the host device, and both go on offloading. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 
@@ -105,5 +106,46 @@ static void fork_while_another_thread_offloads(void)
 	CHECK(pthread_join(thread, NULL) == 0);
 }
 
+static atomic_bool inside;
+
+/* With a first value of 1, the region lasts until `stop`. */
+static void *stack_cell_add(void *first)
+{
+	atomic_bool *entered = &inside, *released = &stop;
+	long cell = (long)first;
+
+#pragma omp target map(tofrom : cell) is_device_ptr(entered, released)
+	{
+		atomic_store(entered, true);
+		while (cell == 1 && !atomic_load(released))
+			sched_yield();
+		cell += 100;
+	}
+	return (void *)cell;
+}
+
+static void new_thread_maps_its_stack(void)
+{
+	pthread_t thread;
+	void *result;
+
+	CHECK(pthread_create(&thread, NULL, stack_cell_add, (void *)7) == 0);
+	CHECK(pthread_join(thread, &result) == 0 && result == (void *)107);
+}
+
+/* The child's first new thread is given the lost one's stack. */
+static void lost_threads_regions_leave_nothing_mapped(void)
+{
+	pthread_t thread;
+
+	atomic_store(&stop, false);
+	CHECK(pthread_create(&thread, NULL, stack_cell_add, (void *)1) == 0);
+	while (!atomic_load(&inside))
+		sched_yield();
+	run_in_child(new_thread_maps_its_stack);
+	atomic_store(&stop, true);
+	CHECK(pthread_join(thread, NULL) == 0);
+}
+
 SCENARIOS(fork_before_first_use, child_process_can_offload, child_and_grandchild_reclaim_entries,
-	  fork_while_another_thread_offloads)
+	  fork_while_another_thread_offloads, lost_threads_regions_leave_nothing_mapped)

@@ -148,8 +148,43 @@ static void many_live_entries(void)
 	}
 }
 
+static void implicit_array_around_a_section_of_the_same_construct(void)
+{
+	int cells[8] = { 1, 2, 3, 4, 5, 6, 7, 8 }, *part = cells + 3;
+
+	/* The second time, the section's own entry is dormant and would suit it. */
+	for (int round = 0; round < 2; round++) {
+		int sum = 0;
+
+#pragma omp target map(to : part[0 : 2]) map(from : sum)
+		{
+			sum = part[0];
+			for (int i = 0; i < 8; i++)
+				sum += cells[i];
+			cells[7]++;
+		}
+		CHECK(sum == 40 + round && cells[7] == 9 + round);
+#pragma omp target data map(to : part[0 : 2])
+		CHECK(!is_present(cells));
+	}
+}
+
+static void implicit_array_inside_a_section_of_the_same_construct(void)
+{
+	static int cells[4];
+	int *around = (int *)((uintptr_t)cells - sizeof(int));
+
+#pragma omp target map(alloc : around[0 : 6])
+	{
+		cells[0] = 3;
+		cells[1] = around[1];
+	}
+	CHECK(cells[1] == 3);
+}
+
 SCENARIOS(presence_of_section_only, adjacent_sections_are_separate,
 	  inner_section_counts_for_the_whole, empty_section_allocates_nothing,
 	  implicit_map_of_partly_present_array, implicit_map_over_two_parts_uses_the_lowest,
 	  rows_of_a_matrix, mapped_object_keeps_alignment, member_section_keeps_alignment,
-	  many_live_entries)
+	  many_live_entries, implicit_array_around_a_section_of_the_same_construct,
+	  implicit_array_inside_a_section_of_the_same_construct)

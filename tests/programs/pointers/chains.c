@@ -139,6 +139,36 @@ static void ring_whose_pointers_are_list_items_too(void)
 	CHECK(!is_present(&a.ps) && !is_present(&b.ps));
 }
 
+static void hop_outlives_its_time_as_a_list_item(void)
+{
+	int *cell[1] = { first };
+	struct {
+		int **pp;
+	} s = { cell };
+
+#pragma omp target enter data map(to : s.pp[0][ : 1])
+	bool hop_mapped = is_present(cell);
+
+#pragma omp target enter data map(to : s.pp[ : 1])
+#pragma omp target exit data map(release : s.pp[0][ : 1])
+#pragma omp target enter data map(to : s.pp[0][ : 1])
+#pragma omp target exit data map(release : s.pp[ : 1])
+	CHECK(is_present(cell) == hop_mapped);
+#pragma omp target exit data map(release : s.pp[0][ : 1])
+}
+
+static void held_item_among_hops(void)
+{
+	struct {
+		int *p, between, *q;
+	} s = { first, 5, second };
+	int *between = &s.between;
+
+#pragma omp target data map(ompx_hold, tofrom : s.p[ : 1], s.q[ : 1], between[ : 1])
+	CHECK(is_present(between));
+	CHECK(!is_present(between));
+}
+
 static void global_pointer_is_released(void)
 {
 	chain_make();
@@ -234,8 +264,8 @@ static void whole_chain_is_usable_on_the_device(void)
 SCENARIOS(two_heap_hops_leave_nothing_mapped, four_pointer_hops_leave_nothing_mapped,
 	  two_enters_need_two_exits, delete_after_two_enters, exit_through_an_alias,
 	  one_exit_through_the_chain_and_one_through_an_alias, ring_left_through_an_alias,
-	  ring_whose_pointers_are_list_items_too, global_pointer_is_released,
-	  exit_takes_no_count_that_it_never_added, delete_spares_hops_of_another_chain,
-	  two_chains_through_one_struct, held_chain_and_empty_last_section,
-	  middle_struct_mapped_before_is_copied_back, middle_struct_can_be_mapped_afterwards,
-	  whole_chain_is_usable_on_the_device)
+	  ring_whose_pointers_are_list_items_too, hop_outlives_its_time_as_a_list_item,
+	  held_item_among_hops, global_pointer_is_released, exit_takes_no_count_that_it_never_added,
+	  delete_spares_hops_of_another_chain, two_chains_through_one_struct,
+	  held_chain_and_empty_last_section, middle_struct_mapped_before_is_copied_back,
+	  middle_struct_can_be_mapped_afterwards, whole_chain_is_usable_on_the_device)
