@@ -11,10 +11,13 @@
 static void batch_sort(uint16_t *order, const struct piece *pieces, unsigned int count)
 {
 	static const unsigned int gaps[] = { 132, 57, 23, 10, 4, 1 };
+	bool sorted = true;
 
-	for (unsigned int i = 0; i < count; i++)
+	for (unsigned int i = 0; i < count; i++) {
 		order[i] = i;
-	for (size_t g = 0; g < ARRAY_SIZE(gaps); g++) {
+		sorted &= !i || (uintptr_t)pieces[i - 1].device <= (uintptr_t)pieces[i].device;
+	}
+	for (size_t g = 0; !sorted && g < ARRAY_SIZE(gaps); g++) {
 		for (unsigned int gap = gaps[g], i = gap; i < count; i++) {
 			uint16_t moving = order[i];
 			uintptr_t key = (uintptr_t)pieces[moving].device;
@@ -88,7 +91,8 @@ static struct run run_gather(struct extent *first, unsigned int count, char *sta
 	};
 	unsigned int best = 0;
 
-	for (unsigned int period = 1; period <= PERIOD_MAX && period < count; period++) {
+	/* A period that cannot give more rows than the best so far ends the search. */
+	for (unsigned int period = 1; period <= PERIOD_MAX && period * run.rows < count; period++) {
 		unsigned int rows = run_measure(first, count, period);
 
 		if (rows > run.rows) {

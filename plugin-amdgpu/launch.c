@@ -32,6 +32,7 @@ struct launch_environment {
 /* The records follow the environment in the same allocation, at this offset. */
 #define RECORDS_OFFSET 256
 #define ARGS_MAX ((KERNARG_BYTES - sizeof(struct hidden_args)) / sizeof(void *))
+#define WAVE_STACK_BYTES_MAX 8387584 /* ROCr's limit on scratch memory for one wavefront */
 
 static bool kernel_reduces(const struct offramp_kernel *kernel)
 {
@@ -49,6 +50,14 @@ static int launch_check(const struct offramp_kernel *kernel, const struct offram
 	if (kernel->arg_count > ARGS_MAX || kernel->kernarg_bytes > KERNARG_BYTES)
 		return core->fail(-E2BIG, "kernel %s has %u arguments, and the limit is %zu",
 				  kernel->name, kernel->arg_count, ARGS_MAX);
+	/* ROCr would answer with a queue error, which ends the process. */
+	if (kernel->dynamic_stack &&
+	    settings.stack_bytes > WAVE_STACK_BYTES_MAX / kernel->wave_size)
+		return core->fail(
+			-EINVAL,
+			"LIBOMPTARGET_STACK_SIZE is %u, but kernel %s can have at most %u bytes for each thread",
+			settings.stack_bytes, kernel->name,
+			WAVE_STACK_BYTES_MAX / kernel->wave_size);
 	/* The compilers that moved this argument to the end also changed what it points to. */
 	if (kernel_reduces(kernel) &&
 	    (launch->environment_arg != 0 || launch->convention != OFFRAMP_CALL_WORDS))

@@ -129,20 +129,35 @@ void queue_return(struct queue *queue)
 
 /*
  * Reserve only slots that are free already. A producer that slept on a reserved slot would stall
- * the packet processor for every packet behind it.
+ * the packet processor for every packet behind it. Both indices start as guesses, which may be low.
  */
-static uint64_t ring_reserve(hsa_queue_t *ring, unsigned int count)
+static uint64_t ring_reserve(hsa_queue_t *ring, unsigned int count, uint64_t write, uint64_t *read)
 {
 	for (;;) {
-		/* Read first, it cannot be ahead of the write index. */
-		uint64_t read = hsa_queue_load_read_index_scacquire(ring);
-		uint64_t write = hsa_queue_load_write_index_relaxed(ring);
+		uint64_t seen;
 
-		if (write + count - read > ring->size)
+		if (write + count > *read + ring->size)
+			*read = hsa_queue_load_read_index_scacquire(ring);
+		if (write + count > *read + ring->size) {
 			nanosleep(&(struct timespec){ .tv_nsec = RING_FULL_PAUSE_NS }, NULL);
-		else if (hsa_queue_cas_write_index_relaxed(ring, write, write + count) == write)
+			continue;
+		}
+		seen = hsa_queue_cas_write_index_relaxed(ring, write, write + count);
+		if (seen == write)
 			return write;
+		write = seen;
 	}
+}
+
+static uint64_t queue_reserve(struct queue *queue, unsigned int count)
+{
+	uint64_t rung = atomic_load_explicit(&queue->rung, memory_order_relaxed);
+	/* Pairs with the release below, and passes on that the GPU has finished with the slots. */
+	uint64_t read = atomic_load_explicit(&queue->read, memory_order_acquire);
+	uint64_t index = ring_reserve(queue->ring, count, rung ? rung + 1 : 0, &read);
+
+	atomic_store_explicit(&queue->read, read, memory_order_release);
+	return index;
 }
 
 /* The packet processor reads a slot as soon as its first word is valid. */
@@ -158,31 +173,30 @@ static void ring_publish(hsa_queue_t *ring, uint64_t index, const void *packet, 
 
 /*
  * Producers reach the doorbell in any order, and a packet processor may read no further than its
- * latest value. So whoever finds that a higher index has been rung rings that again.
+ * latest value. So each rings the highest index published, and again if that has risen meanwhile.
  */
 static void queue_ring(struct queue *queue, uint64_t index)
 {
-	uint64_t highest = atomic_load_explicit(&queue->rung, memory_order_relaxed);
+	/* This and the two updates below pair with each other, so an index brings its packet. */
+	uint64_t highest = atomic_load_explicit(&queue->rung, memory_order_acquire);
 
 	while (highest < index &&
 	       !atomic_compare_exchange_weak_explicit(&queue->rung, &highest, index,
-						      memory_order_acq_rel, memory_order_relaxed))
+						      memory_order_acq_rel, memory_order_acquire))
 		continue;
-	for (;;) {
+	do {
+		index = max64(index, highest);
 		hsa_signal_store_screlease(queue->ring->doorbell_signal, (hsa_signal_value_t)index);
-		/* Pairs with the exchange above: either this sees it, or its ring follows ours. */
+		/* Either this sees a later exchange, or that producer's ring follows ours. */
 		highest = atomic_fetch_add_explicit(&queue->rung, 0, memory_order_acq_rel);
-		if (highest == index)
-			return;
-		index = highest;
-	}
+	} while (highest != index);
 }
 
 void queue_dispatch(struct queue *queue, hsa_signal_t gate,
 		    const hsa_kernel_dispatch_packet_t *packet)
 {
 	hsa_queue_t *ring = queue->ring;
-	uint64_t index = ring_reserve(ring, gate.handle ? 2 : 1);
+	uint64_t index = queue_reserve(queue, gate.handle ? 2 : 1);
 
 	if (gate.handle)
 		ring_publish(ring, index++, &(hsa_barrier_and_packet_t){ .dep_signal[0] = gate },
@@ -194,7 +208,7 @@ void queue_dispatch(struct queue *queue, hsa_signal_t gate,
 uint64_t ring_drain(hsa_queue_t *ring, hsa_signal_t gate, hsa_signal_t done)
 {
 	hsa_barrier_and_packet_t packet = { .dep_signal[0] = gate, .completion_signal = done };
-	uint64_t index = ring_reserve(ring, 1);
+	uint64_t index = ring_reserve(ring, 1, 0, &(uint64_t){ 0 });
 
 	ring_publish(ring, index, &packet, HEADER_DRAIN);
 	hsa_signal_store_screlease(ring->doorbell_signal, (hsa_signal_value_t)index);

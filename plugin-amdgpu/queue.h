@@ -19,6 +19,7 @@ struct queue {
 	unsigned int index;
 	atomic_uint users; /* steers the choice and guards nothing, so it is always relaxed */
 	_Atomic uint64_t rung; /* the highest index given to the doorbell */
+	_Atomic uint64_t read; /* some earlier value of the read index, whose line is the GPU's */
 } CACHE_ALIGNED;
 
 int queue_pool_create(struct offramp_device *device);

@@ -80,10 +80,8 @@ void runtime_forked(void)
 	runtime_lost = true;
 }
 
-int runtime_check(void)
+int runtime_refuse(void)
 {
-	if (!runtime_lost)
-		return 0;
 	return core->fail(
 		-ENODEV,
 		"an AMD GPU cannot be used in the child of a fork() until it has called exec()");

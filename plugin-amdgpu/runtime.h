@@ -41,8 +41,13 @@ extern bool runtime_lost;
 
 int runtime_start(const struct offramp_core *services);
 void runtime_forked(void);
+int runtime_refuse(void) __attribute__((cold));
+
 /* 0, or an error in the child of a fork(). */
-int runtime_check(void);
+static inline int runtime_check(void)
+{
+	return runtime_lost ? runtime_refuse() : 0;
+}
 
 const char *status_text(hsa_status_t status);
 /* 0 for success. Otherwise reports "cannot <action>: <reason>" and returns -ENOMEM or -EIO. */

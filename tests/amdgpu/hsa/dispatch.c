@@ -134,7 +134,9 @@ static void segments_check(struct dispatch *dispatch)
 
 	CHECK(21, lds >= kernel->lds && lds <= MAX_LDS, "a group segment of %u, with %u static",
 	      lds, kernel->lds);
-	CHECK(22, stack >= kernel->stack && stack <= MAX_STACK && (stack || !kernel->dynamic_stack),
+	CHECK(22,
+	      stack >= kernel->stack && stack <= MAX_WAVE_STACK / kernel->wavefront &&
+		      (stack || !kernel->dynamic_stack),
 	      "a private segment of %u, with %u fixed%s", stack, kernel->stack,
 	      kernel->dynamic_stack ? " and a dynamic stack" : "");
 	dispatch->record.dynamic_lds = lds - kernel->lds;

@@ -5,7 +5,8 @@
 
 #include "queue.h"
 
-#define MAX_STACK 262128
+#define MAX_STACK 262128 /* what a queue may be made with, for each work-item */
+#define MAX_WAVE_STACK 8387584
 
 struct dispatch;
 

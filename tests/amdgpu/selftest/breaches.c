@@ -369,10 +369,10 @@ void static_lds_left_out(void)
 	DISPATCH_WITH("reduce", packet.group_segment_size = 0);
 }
 
-/* rule 22: .* a private segment of 262144 */
+/* rule 22: .* a private segment of 131072 */
 void stack_too_large(void)
 {
-	DISPATCH_WITH("increment", packet.private_segment_size = 262144);
+	DISPATCH_WITH("increment", packet.private_segment_size = 131072);
 }
 
 /* rule 22: .* and a dynamic stack */

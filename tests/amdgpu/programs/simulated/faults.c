@@ -34,6 +34,12 @@
  * RUN: too_much_lds
  * FAILS: yes
  * STDERR: needs \d+ bytes of LDS
+ * RUN: recursion
+ * ENV: LIBOMPTARGET_STACK_SIZE=131056
+ * RUN: recursion
+ * ENV: LIBOMPTARGET_STACK_SIZE=128K
+ * FAILS: yes
+ * STDERR: LIBOMPTARGET_STACK_SIZE is 131072, but kernel \w+ can have at most 131056 bytes
  * RUN: child_of_fork_is_refused
  * STDERR: cannot be used in the child of a fork
  * RUN: rows_are_copied_without_sdma
@@ -141,6 +147,23 @@ static void too_much_lds(void)
 	;
 }
 
+#pragma omp declare target
+static int leaves(int depth)
+{
+	return depth ? leaves(depth - 1) + leaves(depth / 2) : 1;
+}
+#pragma omp end declare target
+
+static void recursion(void)
+{
+	int value = 3;
+
+	require_gpu();
+#pragma omp target map(tofrom : value)
+	value = leaves(value);
+	CHECK(value == 6 && last_dispatch().stack == 131056);
+}
+
 static void child_of_fork_is_refused(void)
 {
 	int status;
@@ -167,5 +190,5 @@ static void rows_are_copied_without_sdma(void)
 
 SCENARIOS(kernel_traps, kernel_reads_wild_address, queue_fails_among_many_threads, copy_in_fails,
 	  copy_out_fails, copy_is_refused, shared_copy_fails_under_waiters, deferred_copy_fails,
-	  routine_returns_an_error, too_much_lds, child_of_fork_is_refused,
+	  routine_returns_an_error, too_much_lds, recursion, child_of_fork_is_refused,
 	  rows_are_copied_without_sdma)

@@ -10,13 +10,16 @@
  * ENV: HSA_STANDIN_LATENCY_US=1000 HSA_STANDIN_KERNEL_US=1000
  * RUN: many_threads_share_few_short_queues
  * ENV: LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES=2 LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE=64
+ * RUN: producers_wait_for_room_in_a_full_queue
+ * ENV: LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES=2 LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE=64
  */
 #include <pthread.h>
 
 #include "scenarios.h"
 
 enum {
-	N = 5000
+	N = 5000,
+	READY_KERNELS = 20
 };
 
 static int in[N], out[N], resident[16];
@@ -100,7 +103,7 @@ static void while_stuck_at(enum standin_engine engine, void (*others)(void))
 
 static void kernels_of_many_threads(void)
 {
-	for (int i = 0; i < 20; i++)
+	for (int i = 0; i < READY_KERNELS; i++)
 		pthread_join(thread_start(region_on_resident_data), NULL);
 }
 
@@ -220,7 +223,41 @@ static void many_threads_share_few_short_queues(void)
 	CHECK(COUNT(QUEUES_CREATED) - queues <= 8);
 }
 
+static void *region_on_own_data(void *unused)
+{
+	int value = 1;
+
+#pragma omp target map(tofrom : value)
+	value++;
+	CHECK(value == 2);
+	return unused;
+}
+
+/* A gate and a kernel are two packets, so one queue of 64 holds 32 of these regions. */
+static void producers_wait_for_room_in_a_full_queue(void)
+{
+	pthread_t threads[48];
+
+	if (!getenv("LIBOMPTARGET_AMDGPU_HSA_QUEUE_SIZE"))
+		return;
+#pragma omp target data map(to : resident)
+	for (int round = 0; round < 3; round++) {
+		uint64_t copies = COUNT(COPIES_IN), dispatches = COUNT(DISPATCHES);
+
+		hold(1 << STANDIN_COPY_IN);
+		for (int i = 0; i < LENGTH(threads); i++)
+			threads[i] = thread_start(region_on_own_data);
+		AWAIT_COUNT(COPIES_IN, copies + LENGTH(threads));
+		AWAIT_COUNT(DISPATCHES, dispatches + 32);
+		kernels_of_many_threads();
+		CHECK(COUNT(DISPATCHES) == dispatches + 32 + READY_KERNELS);
+		hold(0);
+		for (int i = 0; i < LENGTH(threads); i++)
+			pthread_join(threads[i], NULL);
+	}
+}
+
 SCENARIOS(a_region_is_chained_on_the_device, one_host_wait_for_a_region,
 	  a_waiting_stream_holds_up_no_other, three_engines_work_at_once, staging_is_pipelined,
 	  pinned_memory_is_used_directly, small_copies_are_batched,
-	  many_threads_share_few_short_queues)
+	  many_threads_share_few_short_queues, producers_wait_for_room_in_a_full_queue)
