@@ -36,8 +36,9 @@ def search(model: Path, options: list[str], optimise: str) -> str:
         return output_of(["./a.out", "-n", "-m100000", "-w22"], folder)
 
 
-def must_hold(model: Path, options: list[str]) -> None:
-    report = search(model, options, "-O1")
+def must_hold(model: Path, options: list[str], large: bool) -> None:
+    # Optimising the verifier takes longer than a search of a few million states.
+    report = search(model, options, "-O1" if large else "-O0")
     if "errors: 0" not in report or re.search("not completed|too small|out of memory", report):
         raise tap.Failure(report)
     states = re.findall(r"(\S+) states, stored", report)[0]
@@ -58,7 +59,7 @@ def main() -> int:
             if pattern:
                 checks[name] = functools.partial(must_fail, model, options, pattern)
             elif kind == "HOLDS" or os.environ.get("OFFRAMP_STRESS_SOAK"):
-                checks[name] = functools.partial(must_hold, model, options)
+                checks[name] = functools.partial(must_hold, model, options, kind == "SOAK")
     chosen = {name: check for name, check in checks.items() if all(w in name for w in sys.argv[1:])}
     return tap.report(chosen, len(os.sched_getaffinity(0)))
 

@@ -88,8 +88,9 @@ static void exit_turns_a_loan_into_the_last_use(void)
 
 	loans_register(&loans);
 	entry_enter();
+	entry.kept = true;
 	regions_run(LOAN_USES);
-	loan_note(&loans, 3, &entry);
+	loan_note(&loans, 3, &entry, true);
 	loans_publish(&loans, 1 << 3);
 	CHECK(state_lending(&entry.state));
 	CHECK(!entry_join(SHARE_PIN) && !state_drain(&entry.state, SHARE_DYNAMIC, false, &seen));
@@ -98,14 +99,31 @@ static void exit_turns_a_loan_into_the_last_use(void)
 	CHECK(entry_drop(&entry, SHARE_DYNAMIC, false, &seen) == DROP_LAST && snapshot_alone(seen));
 }
 
+static void uncounted_loan_keeps_only_the_storage(void)
+{
+	static struct loans loans;
+
+	loans_register(&loans);
+	entry_enter();
+	entry.kept = true;
+	regions_run(LOAN_USES);
+	loan_note(&loans, 0, &entry, false);
+	loans_publish(&loans, 1);
+	CHECK(state_lending(&entry.state) && !entry_join(SHARE_PIN));
+	CHECK(entry_drop(&entry, SHARE_DYNAMIC, false, &seen) == DROP_LAST &&
+	      !snapshot_alone(seen));
+	CHECK(loans_return(&loans, 1) == 1 && entry_drop(&entry, 0, false, &seen) == DROP_PINNED);
+}
+
 static void entry_kept_only_by_regions_never_lends(void)
 {
 	entry_enter();
-	CHECK(!entry_join(SHARE_PIN));
+	entry.kept = false;
 	regions_run(2 * LOAN_USES);
 	CHECK(!state_lending(&entry.state));
 }
 
 UNITS(UNIT(only_the_last_user_drains), UNIT(hold_survives_delete),
       UNIT(last_pin_frees_after_a_delete), UNIT(each_count_overflows_alone),
-      UNIT(exit_turns_a_loan_into_the_last_use), UNIT(entry_kept_only_by_regions_never_lends))
+      UNIT(exit_turns_a_loan_into_the_last_use), UNIT(uncounted_loan_keeps_only_the_storage),
+      UNIT(entry_kept_only_by_regions_never_lends))
