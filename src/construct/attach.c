@@ -13,6 +13,7 @@
 #include "construct/fault.h"
 #include "construct/flight.h"
 #include "construct/notify.h"
+#include "construct/traffic.h"
 #include "construct/transfer.h"
 #include "table/attachments.h"
 
@@ -197,7 +198,8 @@ static int link_attach(struct plan *plan, const struct link *link, const struct 
 			entry_await(entry, PHASE_FILLING);
 		if (!forced && !link_seems_outdated(plan, link, entry, &wanted))
 			return 0;
-		latch_enter(&entry->latch, LATCH_WRITER);
+		if ((err = traffic_exclude(plan, entry)))
+			return err;
 		writer->entry = entry;
 	}
 	/* A container that is only pinned may be on its way back to the host by now. */

@@ -199,7 +199,7 @@ static HOT_INLINE int construct_run_planned(struct environment *environment,
 	} else if (plan->stream) {
 		if (plan->claim_flags & CLAIM_DRAINED)
 			flight_announce_drains(plan);
-		if (construct->deferrable && !flight_poll(plan)) {
+		if (construct->deferrable && flight_park(plan)) {
 			*deferred = plan;
 			return -EINPROGRESS;
 		}

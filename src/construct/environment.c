@@ -17,7 +17,7 @@ static void storage_free(struct table *table, struct entry *entry)
 	struct environment *environment = container_of(table, struct environment, table);
 
 	memory_free(environment->device, OFFRAMP_MEMORY_DEVICE, entry->device - entry->padding,
-		    entry_size(entry) + entry->padding, entry->alignment);
+		    entry_size(entry) + entry->padding, entry_alignment(entry));
 }
 
 static int environment_create(struct device *device, bool shared_memory)

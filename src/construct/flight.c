@@ -4,13 +4,15 @@
  * so it can try for a reference, and then check that the entry is still in that plan's flight. The
  * reference keeps the plan, and with it the stream's mark, from being reused.
  *
- * Once drains are announced, the stream and the claims are used only under the plan's latch.
+ * Once drains are announced, or the plan is parked, the stream and the claims are used only under
+ * the plan's latch.
  */
 #include "construct/flight.h"
 
 #include "base/rcu.h"
 #include "construct/enter.h"
 #include "construct/exit.h"
+#include "construct/traffic.h"
 
 static void claim_announce(struct plan *plan, const struct claim *claim)
 {
@@ -45,6 +47,7 @@ void flight_announce_drains(struct plan *plan)
 
 static void transitions_complete(struct plan *plan, int err)
 {
+	traffic_end(plan);
 	if (err)
 		plan_fail(plan, err);
 	if (plan->claim_flags & CLAIM_CREATED)
@@ -59,6 +62,7 @@ void flight_land(struct plan *plan)
 	latch_enter(&plan->latch, LATCH_WRITER);
 	if (!plan->landed)
 		transitions_complete(plan, plan_sync(plan));
+	atomic_store_explicit(&plan->parked, false, memory_order_relaxed);
 	latch_leave(&plan->latch, LATCH_WRITER);
 }
 
@@ -79,6 +83,35 @@ bool flight_poll(struct plan *plan)
 	landed = plan->landed;
 	latch_leave(&plan->latch, LATCH_WRITER);
 	return landed;
+}
+
+bool flight_park(struct plan *plan)
+{
+	/* Pairs with the acquire in plan_parked_copying(). */
+	atomic_store_explicit(&plan->parked, true, memory_order_release);
+	return !flight_poll(plan);
+}
+
+static bool plan_parked_copying(const struct plan *plan, const struct entry *entry)
+{
+	/* Pairs with the release in flight_park(). */
+	if (!atomic_load_explicit(&plan->parked, memory_order_acquire))
+		return false;
+	plan_for_each_claim(plan, claim)
+		if (claim->entry == entry)
+			return claim->flags & CLAIM_COPYING;
+	return false;
+}
+
+void flights_land_copying(const struct entry *entry)
+{
+	for (struct plan *plan = plan_newest(); plan; plan = plan->older) {
+		if (!latch_try(&plan->latch, LATCH_WRITER))
+			continue;
+		if (plan_parked_copying(plan, entry))
+			transitions_complete(plan, plan_sync(plan));
+		latch_leave(&plan->latch, LATCH_WRITER);
+	}
 }
 
 static bool plan_try_get(struct plan *plan)

@@ -18,6 +18,10 @@ void flight_announce_fills(struct plan *plan);
 void flight_announce_drains(struct plan *plan);
 /* Whether flight_land() would return without blocking. */
 bool flight_poll(struct plan *plan);
+/* Let other threads land the plan. Returns whether it is still in flight. */
+bool flight_park(struct plan *plan);
+/* Land the parked plans that are counted in the entry's traffic. */
+void flights_land_copying(const struct entry *entry);
 /* Wait for the stream, and complete the transitions, unless another thread has. */
 void flight_land(struct plan *plan);
 /* The owner's plan_put(), for a plan that has flown. */

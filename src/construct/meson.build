@@ -22,5 +22,6 @@ offramp_sources += files(
   'section.c',
   'storage.c',
   'survey.c',
+  'traffic.c',
   'transfer.c',
 )

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/thread.h"
+#include "construct/traffic.h"
 
 #define PLANS_KEPT 64
 #define ITEMS_KEPT 16384
@@ -25,6 +26,7 @@ static _Thread_local struct shelf own_shelf;
 static struct {
 	struct latch latch;
 	struct plan *first;
+	struct plan *_Atomic newest;
 } surplus CACHE_ALIGNED;
 
 /* The compiler would otherwise work the address out again for each use, with a call each time. */
@@ -48,9 +50,19 @@ static struct plan *plan_create(void)
 {
 	struct plan *plan = mem_zalloc(sizeof(*plan));
 
-	if (plan)
-		loans_register(&plan->loans);
+	if (!plan)
+		return NULL;
+	loans_register(&plan->loans);
+	plan->older = plan_newest();
+	/* Pairs with the acquire in plan_newest(). */
+	atomic_store_explicit(&surplus.newest, plan, memory_order_release);
 	return plan;
+}
+
+struct plan *plan_newest(void)
+{
+	/* Pairs with the release in plan_create(). */
+	return atomic_load_explicit(&surplus.newest, memory_order_acquire);
 }
 
 static COLD struct plan *surplus_take(void)
@@ -183,6 +195,7 @@ int plan_sync(struct plan *plan)
 {
 	int err = plan->stream ? plan->environment->device->ops->stream_wait(plan->stream) : 0;
 
+	traffic_end(plan);
 	/* Not device_call(): even a wait that fails leaves the stream idle. */
 	if (plan->stream && inject_failure("stream_wait"))
 		return failure_set(-EIO, "stream_wait failed");

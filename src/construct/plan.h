@@ -73,6 +73,7 @@ struct link {
 #define CLAIM_NAMED 0x20U /* by an item that is not a hop */
 #define CLAIM_LINKED 0x40U /* its entry was `linked`; only among the plan's claim_flags */
 #define CLAIM_UNBASED 0x80U /* revived, with its base address still to be indexed */
+#define CLAIM_COPYING 0x100U /* counted in the entry's traffic */
 
 struct claim {
 	struct entry *entry; /* NULL once the pin is given back */
@@ -126,6 +127,8 @@ struct plan {
 	struct loans loans;
 	atomic_uint references; /* 0 unless flown */
 	struct latch latch;
+	atomic_bool parked; /* all its work is queued, and it may be left to libomp */
+	struct plan *older; /* in the list of all plans */
 
 	struct offramp_stream **streams; /* by device number */
 	char *reason; /* for `error` */
@@ -145,6 +148,8 @@ struct plan *plan_get(struct environment *environment, enum scope_kind kind);
 void plan_put(struct plan *plan);
 void plan_adopt(struct plan *plan);
 void plans_forked(void);
+/* The head of the list of all plans, in use or not. */
+struct plan *plan_newest(void);
 
 /* Keep the first error with the calling thread's failure reason. Returns the plan's error. */
 int plan_fail(struct plan *plan, int err) __attribute__((cold));

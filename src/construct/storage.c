@@ -10,10 +10,10 @@ static int storage_alloc(struct plan *plan, const struct item *item, struct entr
 	void *block;
 	int err;
 
-	entry->padding = (uint16_t)(item->begin & (alignment - 1));
-	entry->alignment = (uint16_t)size_max(alignment, CACHE_LINE);
+	entry->padding = item->begin & (alignment - 1);
+	entry->alignment_log2 = size_log2(size_max(alignment, CACHE_LINE));
 	err = environment_alloc(plan->environment, OFFRAMP_MEMORY_DEVICE,
-				entry->padding + entry_size(entry), entry->alignment, &block);
+				entry->padding + entry_size(entry), entry_alignment(entry), &block);
 	if (!err)
 		entry->device = (char *)block + entry->padding;
 	return err;

@@ -3,6 +3,7 @@
 
 #include "construct/fault.h"
 #include "construct/notify.h"
+#include "construct/traffic.h"
 #include "table/attachments.h"
 
 static HOT_INLINE int stretch_copy(struct plan *plan, const struct item *item, struct range stretch,
@@ -51,7 +52,7 @@ static NOINLINE int stretches_copy(struct plan *plan, const struct item *item, s
 
 int range_copy(struct plan *plan, const struct item *item, struct range range, uint32_t direction)
 {
-	const struct claim *claim = &plan->claims.at[item->claim];
+	struct claim *claim = &plan->claims.at[item->claim];
 	struct entry *entry = claim->entry;
 	bool guarded = !(claim->flags & CLAIM_ALONE);
 	int err;
@@ -64,6 +65,8 @@ int range_copy(struct plan *plan, const struct item *item, struct range range, u
 		latch_enter(&entry->latch, LATCH_READER);
 	err = entry->attachments ? stretches_copy(plan, item, range, direction) :
 				   stretch_copy(plan, item, range, direction);
+	if (guarded && plan->stream)
+		err = traffic_note(plan, claim) ?: err;
 	if (guarded)
 		latch_leave(&entry->latch, LATCH_READER);
 	return err;

@@ -39,8 +39,9 @@ struct entry {
 	struct attachments *attachments;
 	struct debt *_Atomic debts;
 	const char *_Atomic name, *_Atomic position; /* of the creator, for messages */
-	uint16_t padding; /* bytes of the storage block that come before the data */
-	uint16_t alignment; /* of that block */
+	uint16_t padding : 12; /* bytes of the storage block that come before the data */
+	uint16_t alignment_log2 : 4; /* of that block */
+	_Atomic uint16_t traffic; /* copies that are queued on a device */
 	uint8_t kind;
 	_Atomic uint8_t uses; /* by regions in this life, wrapping */
 	atomic_bool linked; /* it has been one side of an attachment in this life */
@@ -59,6 +60,11 @@ static inline struct entry *entry_of(struct skip_node *node)
 static inline size_t entry_size(const struct entry *entry)
 {
 	return entry->node.end - entry->node.begin;
+}
+
+static inline size_t entry_alignment(const struct entry *entry)
+{
+	return (size_t)1 << entry->alignment_log2;
 }
 
 static inline bool entry_contains(const struct entry *entry, uintptr_t begin, uintptr_t end)

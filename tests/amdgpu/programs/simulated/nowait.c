@@ -137,6 +137,42 @@ static void a_thread_completes_its_own_suspended_task(void)
 	alone_in_a_team(start_region_then_need_it);
 }
 
+static struct {
+	int *pointer;
+	int value;
+} holder = { data, 0 };
+
+static void *attach_and_follow(void *unused)
+{
+	int *on_device = NULL;
+
+#pragma omp target map(to : holder.pointer[0 : 1]) map(from : on_device)
+	on_device = holder.pointer;
+	CHECK(on_device != data);
+	return unused;
+}
+
+static void start_held_update_then_attach(void)
+{
+	uint64_t copies = COUNT(COPIES_OUT);
+	pthread_t attacher;
+
+	standin()->hold(1 << STANDIN_COPY_OUT);
+#pragma omp target update from(holder) nowait
+	yield_until(STANDIN_COPIES_OUT, copies + 1);
+	CHECK(!pthread_create(&attacher, NULL, attach_and_follow, NULL));
+	usleep(20000);
+	standin()->hold(0);
+	pthread_join(attacher, NULL);
+}
+
+static void an_attachment_does_not_overtake_an_update(void)
+{
+#pragma omp target data map(to : holder)
+	alone_in_a_team(start_held_update_then_attach);
+	CHECK(holder.pointer == data);
+}
+
 /* libomp has eight helper threads, and more regions than that are in flight at once. */
 static void helper_threads_are_not_blocked(void)
 {
@@ -161,4 +197,4 @@ static void helper_threads_are_not_blocked(void)
 
 SCENARIOS(a_region_returns_before_its_kernel_runs, another_thread_completes_a_copy_in,
 	  another_thread_completes_a_copy_out, a_thread_completes_its_own_suspended_task,
-	  helper_threads_are_not_blocked)
+	  an_attachment_does_not_overtake_an_update, helper_threads_are_not_blocked)
