@@ -290,6 +290,8 @@ static void counters_increment_deferred(struct worker *worker)
 		counter[0]++;
 	}
 #pragma omp taskwait
+	/* The first of these threads to exit takes libomp's helper threads with it. */
+	pthread_barrier_wait(worker->barrier);
 }
 
 static void deferred_against_blocking(void)

@@ -3,6 +3,8 @@
 #ifndef OFFRAMP_STRESS_STORM_H
 #define OFFRAMP_STRESS_STORM_H
 
+#include <unistd.h>
+
 #include "check.h"
 #include "stress.h"
 
@@ -21,6 +23,9 @@ static inline long storm_checked(void (*body)(struct worker *), unsigned int thr
 	long total = storm_run(body, threads, rounds);
 
 	CHECK_NOTHING_MAPPED();
+	/* libomp's own threads cannot be joined, and may be freeing their dormant entries now. */
+	for (int polls = 0; polls < 10000 && bytes_in_use(device) != bytes; polls++)
+		usleep(1000);
 	EXPECT_EQUAL(bytes_in_use(device), bytes);
 	EXPECT_EQUAL(usage_of(device).dormant, 0);
 	EXPECT_EQUAL(usage_of(device).permanent, permanent);
