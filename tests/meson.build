@@ -35,9 +35,6 @@ foreach topic : topics
   )
 endforeach
 
-fs = import('fs')
 foreach folder : ['unit', 'amdgpu', 'observe', 'cli', 'packaging', 'cost']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+  subdir(folder)
 endforeach

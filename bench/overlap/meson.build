@@ -4,7 +4,7 @@ if not is_variable('standin_lib')
 endif
 
 run_target('overlap',
-  command: [python, files('compare.py'), cbench_lib],
+  command: [python, files('simulate.py'), cbench_lib],
   env: amdgpu_test_env + {'OFFRAMP_TEST_STANDIN': standin_dir},
   depends: [offramp_runtime, standin_lib],
 )

@@ -74,8 +74,7 @@ static void runtime_init(void)
 {
 	policy_read();
 	plugins_init(&core_services);
-	/* The allocator's handlers must be older, so that they run later: ours wait for its
-	 * callers. */
+	/* Ours wait for the allocator's callers, so its handlers must be older and run later. */
 	mem_free(mem_alloc(1));
 	pthread_atfork(fork_prepare, fork_parent, fork_child);
 }

@@ -9,7 +9,13 @@
  *   TWO_EXITS  threads 1 and 2 race to exit, or to delete: only safety and leaks are checked
  *   HOLD_ENDS  thread 1 ends a hold, while thread 0 follows its region with a delete and an enter
  *
+ * With -DUNCOUNTED=1 thread 0 names the entry by a pointer alone, so its loan is only a pin.
+ *
  * HOLDS: -DSCENARIO=LAST_EXIT
+ * HOLDS: -DSCENARIO=LAST_EXIT -DUNCOUNTED=1
+ * HOLDS: -DSCENARIO=TWO_EXITS -DUNCOUNTED=1
+ * FAILS use_after_free: -DSCENARIO=LAST_EXIT -DUNCOUNTED=1 -DBUG=SKIP_PINS
+ * FAILS leak: -DSCENARIO=LAST_EXIT -DUNCOUNTED=1 -DBUG=KEEP_PIN
  * HOLDS: -DSCENARIO=TWO_EXITS
  * HOLDS: -DSCENARIO=HOLD_ENDS
  * FAILS drained_in_use: -DSCENARIO=LAST_EXIT -DBUG=NO_RECALL
@@ -23,7 +29,14 @@
 #define NO_TURNS	3	/* recallers do not take turns, so a delete can wipe out a spare share */
 #define NO_GENERATION	4	/* `held` has only the bits */
 #define KEEP_SPARE	5	/* a share that found no loan is not taken back */
+#define SKIP_PINS	6	/* a recall passes over loans that are not counted */
+#define KEEP_PIN	7	/* a pin that found no loan is not taken back */
 #include "check.pml"
+
+#ifndef UNCOUNTED
+#define UNCOUNTED 0
+#endif
+#define PIN_ONLY(record) (UNCOUNTED && record == 0)
 
 #define LAST_EXIT	1
 #define TWO_EXITS	2
@@ -59,11 +72,14 @@ inline convert(record) {
 	do
 	:: atomic { !held[record] -> break }
 	:: atomic { held[record] -> seen = generation[record] };
-	   if :: slot[record] != ENTRY -> break :: else fi;
-	   atomic { grant() };
+	   if :: slot[record] != ENTRY || (PIN_ONLY(record) && BUG == SKIP_PINS) -> break :: else fi;
+	   atomic { if :: PIN_ONLY(record) -> pins++ :: else -> grant() fi };
 	   if
-	   :: atomic { held[record] && generation[record] == seen -> held[record] = 0; spare = 0; break }
-	   :: !held[record] || generation[record] != seen
+	   :: atomic { held[record] && generation[record] == seen ->
+		held[record] = 0; spare = spare && PIN_ONLY(record); break
+	      }
+	   :: !held[record] || generation[record] != seen ->
+		pins = pins - (PIN_ONLY(record) && BUG != KEEP_PIN)
 	   fi
 	od;
 	seen = 0
@@ -114,8 +130,8 @@ inline drop(count, all) {
 
 /* The storage goes when the entry is no longer live and has no pins. */
 inline kernel() {
-	atomic { CHECK(drained_in_use, RACY || live); kernels++ };
-	atomic { CHECK(use_after_free, live || pins); kernels-- }
+	atomic { CHECK(drained_in_use, RACY || live || PIN_ONLY(_pid)); kernels = kernels + !PIN_ONLY(_pid) };
+	atomic { CHECK(use_after_free, live || pins); kernels = kernels - !PIN_ONLY(_pid) }
 }
 
 inline publish(entry) {
@@ -138,9 +154,18 @@ inline region() {
 		fi
 	:: else
 	fi;
-	atomic { if :: !ran && !counted && live -> dynamic++; pins++; counted = 1 :: else fi };
+	atomic {
+		if
+		:: !ran && !counted && live -> dynamic = dynamic + !PIN_ONLY(_pid); pins++; counted = 1
+		:: else
+		fi
+	};
 	if :: counted && !ran -> kernel() :: else fi;
-	if :: counted -> drop(dynamic, 0) :: else fi
+	if
+	:: counted && PIN_ONLY(_pid) -> atomic { CHECK(no_share, pins); pins-- }
+	:: counted && !PIN_ONLY(_pid) -> drop(dynamic, 0)
+	:: else
+	fi
 }
 
 inline leave(count, all) {

@@ -70,6 +70,12 @@ def test_preloading_is_harmless_without_openmp():
     assert run("sh", "-c", "echo fine 2>&1 | cat", env={"LD_PRELOAD": preload}) == "fine\n"
 
 
+def test_fork_from_a_program_whose_library_offloads():
+    program = build(HERE / "forker.c", 22, [str(build(HERE / "forker.c", 22, SHARED))])
+    run(program, env=SEARCH)
+    run(program, env=SEARCH | {"LD_PRELOAD": programs.COMPANION})
+
+
 def test_python_loads_an_offloading_extension():
     script = """
 import _ctypes, ctypes, sys, threading

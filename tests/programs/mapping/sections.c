@@ -172,6 +172,7 @@ static void implicit_array_around_a_section_of_the_same_construct(void)
 static void implicit_array_inside_a_section_of_the_same_construct(void)
 {
 	static int cells[4];
+	/* As when a caller's section holds what a Fortran callee knows as a whole array. */
 	int *around = (int *)((uintptr_t)cells - sizeof(int));
 
 #pragma omp target map(alloc : around[0 : 6])
