@@ -3,7 +3,8 @@
 
 #include "memory.h"
 
-/* A block's state is EMPTY, or the address of the last stream to use it, with BUSY while it does.
+/*
+ * A block's state is EMPTY, or the address of the last stream to use it, with BUSY while it does.
  */
 #define BLOCK_EMPTY ((uintptr_t)0)
 #define BLOCK_BUSY ((uintptr_t)1)

@@ -217,7 +217,8 @@ bool worker_finish(struct worker *worker)
 	right &= array_free(d);
 	for (int i = 0; i < worker->row_count; i++)
 		right &= array_free(worker->rows[i].cells);
-	/* LLVM's library leaves a mapper's array mapped, so its addresses must not be used again.
+	/*
+	 * LLVM's library leaves a mapper's array mapped, so its addresses must not be used again.
 	 */
 	if (!omp_target_is_present(worker->rows, omp_get_default_device()))
 		free(worker->rows);

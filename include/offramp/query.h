@@ -28,9 +28,9 @@ int offramp_usage(int device, struct offramp_usage *usage);
 int offramp_trim(int device);
 
 /* Plugins count from 0, GPUs first. NULL past the last one. */
-const char *offramp_plugin_name(int plugin);
+const char *offramp_plugin_name(int index);
 /* Load the plugin and return how many devices it has; if none, `reason` says why. */
-int offramp_plugin_probe(int plugin, char *reason, size_t capacity);
+int offramp_plugin_probe(int index, char *reason, size_t capacity);
 /* Returns 0, or -1 if the plugin has no such device. */
 int offramp_plugin_device(int plugin, int index, struct offramp_device_info *info);
 /*

@@ -69,14 +69,18 @@ static struct interop *interop_create(const struct ident *ident, struct environm
 {
 	struct interop *interop = mem_zalloc(sizeof(*interop));
 	struct device *device = environment->device;
-	int err = interop ? 0 : failure_host_memory();
+	int err = 0;
 
-	if (!err && targetsync && !device->direct)
+	if (!interop) {
+		failure_host_memory();
+		runtime_fail(ident_position(ident), device->number);
+	}
+	if (targetsync && !device->direct)
 		err = device_call(device, stream_create, device->handle, &interop->stream);
 	if (!err)
 		err = device_call(device, interop_describe, device->handle, interop->stream,
 				  &interop->foreign);
-	if (err || !interop)
+	if (err)
 		runtime_fail(ident_position(ident), device->number);
 	interop->environment = environment;
 	interop->targetsync = targetsync;

@@ -56,7 +56,7 @@ EXPORT void *llvm_omp_target_lock_mem(void *host, size_t size, int number)
 {
 	struct environment *environment;
 	struct device *device;
-	void *address;
+	void *address = NULL;
 
 	if (!host || !size || routine_environment(number, &environment))
 		return NULL;

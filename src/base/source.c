@@ -44,7 +44,7 @@ static bool source_parse(const char *string, struct source *source)
 	column = field_pop(&first);
 	line = field_pop(&first);
 	second = field_pop(&first);
-	if (!second.start ||
+	if (!column.start || !line.start || !second.start ||
 	    (source_text_is(first, unknown.start) && source_text_is(second, unknown.start)))
 		return false;
 	source->file = first;

@@ -166,12 +166,12 @@ int plan_add_clause(struct plan *plan, const struct clause *clause, int32_t cove
 static int capture_add(struct plan *plan, const struct clause *clause)
 {
 	uintptr_t target = clause->begin;
-	int32_t pointee, closure = (int32_t)plan->items.count;
+	int32_t pointee, closure = (int32_t)plan->items.count - 1;
 	int err = vector_reserve(plan->items, 1) ?: vector_reserve(plan->links, 1);
 
-	while (--closure >= 0 &&
+	while (closure >= 0 &&
 	       !item_contains(&plan->items.at[closure], clause->base, sizeof(void *)))
-		continue;
+		closure--;
 	if (err || closure < 0)
 		return err;
 	plan->items.at[closure].type |= ITEM_PINNED;
@@ -240,7 +240,9 @@ static mapper_fn *argument_mapper(const struct arguments *arguments, uint32_t i,
 
 	if (!mapper || (arguments->types[i] & (MAP_ATTACH | MAP_PRIVATE)))
 		return NULL;
-	if (!parent-- || parent == i || (arguments->types[i] & MAP_PTR_AND_OBJ) ||
+	if (!parent--)
+		return mapper;
+	if (parent == i || (arguments->types[i] & MAP_PTR_AND_OBJ) ||
 	    mapper != arguments->mappers[parent])
 		return mapper;
 	offset = (uintptr_t)arguments->begins[i] - (uintptr_t)arguments->begins[parent];

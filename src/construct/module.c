@@ -20,7 +20,7 @@ static int kernel_bind(struct module *module, const struct symbol *symbol, struc
 static int global_bind(struct module *module, const struct symbol *symbol, struct binding *binding)
 {
 	struct environment *environment = module->environment;
-	void *address;
+	void *address = NULL;
 	int err = device_call(environment->device, image_global, module->image, symbol->name,
 			      &address);
 

@@ -23,7 +23,7 @@ struct module {
 
 /* These three may enter the dynamic loader and run the image's code, so they hold no lock. */
 int module_load(struct environment *environment, const struct library *library,
-		const struct image *image, struct module **module);
+		const struct image *image, struct module **loaded);
 void module_stop(struct module *module);
 void module_unload(struct module *module);
 

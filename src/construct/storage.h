@@ -50,7 +50,7 @@ static HOT_INLINE void storage_reset(const struct plan *plan, const struct item 
 
 /* Outside a read section. Returns -EAGAIN if an entry that overlaps came first. */
 int storage_insert(struct plan *plan, const struct item *item, uint64_t share,
-		   struct entry **entry);
+		   struct entry **created);
 /* In a read section: whether some entry that is not dormant now overlaps the item. */
 bool storage_appeared(const struct plan *plan, const struct item *item);
 /* For the creator, in a read section, which these may leave for a while. The second does it all. */

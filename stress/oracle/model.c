@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "model.h"
 
+#include <assert.h>
+
 int model_find(const struct model *model, int cell)
 {
 	for (int begin = 0; begin <= cell; begin++)
@@ -64,6 +66,7 @@ static void item_copy(struct model *model, const struct item *item, enum modifie
 
 static void mapping_create(struct model *model, const struct item *item)
 {
+	assert(item->begin >= 0);
 	model->cell[item->begin].mapping =
 		(struct mapping){ .base = item->base, .end = item->end, .life = ++model->lives };
 	for (int cell = item->begin; cell < item->end; cell++) {
@@ -207,6 +210,7 @@ bool model_associate(struct model *model, int begin, int end)
 {
 	struct item item = { begin, begin, end, 0, NONE };
 
+	assert(begin >= 0);
 	if (model_find(model, begin) != NONE || item_check(model, &item) != CONFORMS)
 		return false;
 	mapping_create(model, &item);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Bad input and input past the limits: each gets a message that names the cause, and maps nothing.
+/*
+ * Bad input and input past the limits: each gets a message that names the cause, and maps nothing.
  */
 #include "hooks.h"
 #include "program.h"

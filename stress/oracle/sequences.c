@@ -154,7 +154,8 @@ static void clang_22_sequences(void)
 	EXPECT(shortcuts > 0);
 }
 
-/* OpenMP does not say whether the pointers are present meanwhile, but they must go with the data.
+/*
+ * OpenMP does not say whether the pointers are present meanwhile, but they must go with the data.
  */
 static void chain_step_generate(void)
 {

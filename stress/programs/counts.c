@@ -220,7 +220,8 @@ static void constants_associate_or_map(struct worker *worker)
 		} else if (!omp_target_associate_ptr(constants[row], buffers[row],
 						     sizeof(constants[row]), 0, device)) {
 			counter_add(&successes, 1);
-			/* Repeating an association is allowed, so another thread may end it first.
+			/*
+			 * Repeating an association is allowed, so another thread may end it first.
 			 */
 			omp_target_disassociate_ptr(constants[row], device);
 		}

@@ -14,7 +14,8 @@ struct node {
 static struct node nodes[MOST_THREADS];
 static long data[MOST_THREADS];
 
-/* Each round must have added `to_nodes` and `to_data`, and left the host's pointers as they were.
+/*
+ * Each round must have added `to_nodes` and `to_data`, and left the host's pointers as they were.
  */
 static void nodes_storm(void (*body)(struct worker *), unsigned int threads, long to_nodes,
 			long to_data)

@@ -6,9 +6,10 @@ import functools
 import re
 import sys
 
+from observed import build, equal, rows, run, slices, track_names
+
 import gpu
 import tap
-from observed import build, equal, rows, run, slices, track_names
 
 MACHINE = gpu.machine_from_environment()
 SLOW = {"HSA_STANDIN_LATENCY_US": "300", "HSA_STANDIN_KERNEL_US": "1000", "HSA_STANDIN_SEED": "1"}

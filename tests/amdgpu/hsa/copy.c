@@ -161,6 +161,7 @@ static struct copy *copy_create(struct agent *agent, size_t width, size_t rows,
 
 static hsa_amd_copy_direction_t copy_direction(const struct copy *copy)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every copy has a row. */
 	bool to_gpu = copy->rows[0].to_block->owner->processor;
 
 	if (copy->rows[0].from_block->owner->processor)

@@ -53,7 +53,8 @@ struct standin_dispatch {
 
 struct standin_controls {
 	uint64_t (*count)(enum standin_counter counter);
-	/* Keep the engines in a mask of 1 << enum standin_engine from starting work. 0 frees all.
+	/*
+	 * Keep the engines in a mask of 1 << enum standin_engine from starting work. 0 frees all.
 	 */
 	void (*hold)(unsigned int engines);
 	/* As HSA_STANDIN_FAIL, counting from now. */

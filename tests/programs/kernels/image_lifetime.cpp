@@ -18,6 +18,10 @@ struct Witness {
 	int uses = 0;
 	int *destroyed = nullptr;
 
+	Witness() noexcept
+	{
+	}
+
 	~Witness()
 	{
 		if (destroyed)
@@ -113,7 +117,8 @@ static void library_cycle(const char *path, void (*between)())
 	CHECK(library);
 	auto use = reinterpret_cast<int (*)(int, int *)>(dlsym(library, "use"));
 	for (int device = 0; device < 2; device++) {
-		CHECK(use(device, &destroyed) == 3 && use(device, &destroyed) == 6);
+		CHECK(use(device, &destroyed) == 3);
+		CHECK(use(device, &destroyed) == 6);
 		between();
 	}
 	CHECK(destroyed == 0 && !dlclose(library));

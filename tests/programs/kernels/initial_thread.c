@@ -243,10 +243,10 @@ static void launch_all(void)
 static void launch_beside_deferred_region(void)
 {
 	atomic_int released = 0;
-	uintptr_t flag = (uintptr_t)&released;
+	atomic_int *flag = &released;
 
-#pragma omp target nowait
-	while (!atomic_load((atomic_int *)flag))
+#pragma omp target nowait is_device_ptr(flag)
+	while (!atomic_load(flag))
 		sched_yield();
 	launch_all();
 	atomic_store(&released, 1);

@@ -74,7 +74,8 @@ static void implicit_map_of_partly_present_array(void)
 	}
 }
 
-/* OpenMP does not allow this, but programs that touch only the lowest part run on LLVM's library.
+/*
+ * OpenMP does not allow this, but programs that touch only the lowest part run on LLVM's library.
  */
 static void implicit_map_over_two_parts_uses_the_lowest(void)
 {
