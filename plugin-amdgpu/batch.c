@@ -6,6 +6,8 @@
 #define PITCH_MAX (64 * KIB)
 /* A pattern is found if it repeats within this many extents. */
 #define PERIOD_MAX 8
+/* Any two equal extents make a pattern, but so few rows save next to nothing. */
+#define ROWS_MIN 4
 
 /* Shell sort, since qsort() allocates. Pieces mostly arrive in order. */
 static void batch_sort(uint16_t *order, const struct piece *pieces, unsigned int count)
@@ -95,7 +97,7 @@ static struct run run_gather(struct extent *first, unsigned int count, char *sta
 	for (unsigned int period = 1; period <= PERIOD_MAX && period * run.rows < count; period++) {
 		unsigned int rows = run_measure(first, count, period);
 
-		if (rows > run.rows) {
+		if (rows >= ROWS_MIN && rows > run.rows) {
 			run.rows = rows;
 			best = period;
 		}

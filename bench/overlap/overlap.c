@@ -2,7 +2,7 @@
 /*
  * Regions on the stand-in's simulated GPU. The same binary runs on Offramp and on LLVM's library.
  *
- * overlap  A copy in, a kernel and a copy out. compare.py makes the three take equally long.
+ * overlap  A copy in, a kernel and a copy out. simulate.py makes the three take equally long.
  * submit   The host's time in a region, less the time that it is blocked waiting for the GPU.
  */
 #include <omp.h>
@@ -12,7 +12,7 @@
 #include "cbench.h"
 #include "standin.h"
 
-#define OVERLAP_WORDS (500000 / sizeof(int)) /* compare.py knows this size */
+#define OVERLAP_WORDS (500000 / sizeof(int)) /* simulate.py knows this size */
 #define SUBMIT_WORDS 256
 #define SUBMIT_REGIONS 2000
 

@@ -6,6 +6,8 @@ endif
 subdir('hsa')
 
 on_standin = get_option('hsa_runtime') == 'stand-in'
+# Meson puts the folders of a test's dependencies on its library path.
+amdgpu_test_depends = on_standin ? [offramp_runtime, standin_lib] : [offramp_runtime]
 amdgpu_test_env = test_env + {
   'OFFRAMP_TEST_DEVICE_RUNTIME': get_option('device_runtime'),
   'OFFRAMP_TEST_STANDIN': on_standin ? standin_dir : '',
@@ -44,7 +46,7 @@ foreach name, args : amdgpu_tests + standin_tests
     suite: 'amdgpu',
     protocol: 'tap',
     env: amdgpu_test_env,
-    depends: [offramp_runtime, standin_lib],
+    depends: amdgpu_test_depends,
     timeout: test_timeout,
   )
 endforeach
@@ -64,8 +66,9 @@ foreach name, env : {
   test('random copies, ' + name, random_copies,
     args: [amdgpu_plugin, '1', '8'],
     suite: 'amdgpu',
-    env: env + (on_standin ? {'LD_LIBRARY_PATH': standin_dir, 'HSA_STANDIN_PROTECT': '0'} : {}),
-    depends: standin_lib,
+    env: env + (on_standin ? {'LD_LIBRARY_PATH': standin_dir, 'HSA_STANDIN_PROTECT': '0'} :
+      {'CHECK_REAL_HSA': '1'}),
+    depends: amdgpu_test_depends,
     timeout: test_timeout,
   )
 endforeach

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "hsa/standin.h"
 #include "offramp/plugin.h"
 
 #define THREADS 3
@@ -219,6 +220,7 @@ int main(int argc, char **argv)
 	CHECK(library && (plugin = dlsym(library, OFFRAMP_PLUGIN_SYMBOL)));
 	if (argc > 3)
 		rounds = strtoul(argv[3], NULL, 0);
+	CHECK(!getenv("CHECK_REAL_HSA") || !standin_find());
 	CHECK(plugin->init(&core) > 0);
 	CHECK(!plugin->device_open(0, &(struct offramp_device_config){ 0 }, &device));
 	for (unsigned int i = 0; i < THREADS; i++) {

@@ -104,8 +104,9 @@ def environments(machine: Machine, version: int) -> Iterator[dict[str, str]]:
             env = {name: env[name] for name in env if not name.startswith(("HSA_", "ROCR_"))}
             env["LD_LIBRARY_PATH"] = f"{machine.standin.resolve()}:{env['LD_LIBRARY_PATH']}"
             env["HSA_STANDIN_SEED"] = str(seed)
-        elif preload := os.environ.get("LD_PRELOAD"):
-            env["LD_PRELOAD"] = f"{preload} {env.get('LD_PRELOAD', '')}"
+        else:
+            env["CHECK_REAL_HSA"] = "1"
+            env["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {env.get('LD_PRELOAD', '')}"
         yield env
 
 

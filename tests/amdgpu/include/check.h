@@ -59,6 +59,7 @@ static inline void require_gpu(void)
 {
 	require_device();
 	CHECK(device_is_gpu(omp_get_default_device()));
+	CHECK(!getenv("CHECK_REAL_HSA") || !standin_find());
 }
 
 #define require_device require_gpu
