@@ -27,6 +27,8 @@ EQUAL_STAGES = {
 }
 # A filter for the benchmarks, and the stand-in's settings for them.
 RUNS: dict[str, dict[str, str]] = {"overlap.*threads:[18]$": EQUAL_STAGES, "submit": {}}
+# The fastest batch counts: a virtual machine's speed can halve from one to the next.
+SUBMIT_BATCHES = 15
 OFFRAMP = "Offramp"
 
 Rates = dict[str, dict[str, list[float]]]  # regions a second, by benchmark and library
@@ -41,15 +43,16 @@ def build(machine: gpu.Machine, version: int, cbench: Path) -> Path:
 def measure(machine: gpu.Machine, version: int, program: Path) -> dict[str, float]:
     env = next(gpu.environments(machine, version))
     env |= {"HSA_STANDIN_KERNELS": "1", "HSA_STANDIN_PROTECT": "0"}
-    rates = {}
+    rates: dict[str, float] = {}
     for pattern, settings in RUNS.items():
         command = [str(program), f"--benchmark_filter={pattern}", "--benchmark_format=json"]
+        command += [f"--benchmark_repetitions={SUBMIT_BATCHES}"] if pattern == "submit" else []
         report = json.loads(subprocess.check_output(command, env=env | settings))
         for row in report["benchmarks"]:
             name = row["name"].split("/iterations")[0]
-            rates[f"{name}, {row['threads']}" if name == "overlap" else name] = row[
-                "items_per_second"
-            ]
+            name += f", {row['threads']}" if name == "overlap" else ""
+            if row["run_type"] == "iteration":
+                rates[name] = max(rates.get(name, 0), row["items_per_second"])
     return rates
 
 

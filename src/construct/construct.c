@@ -67,9 +67,13 @@ static HOT_INLINE int target_run_borrowed(struct plan *plan, const struct constr
 					  const struct kernel *kernel)
 {
 	int err = kernel_launch(plan, kernel, construct);
-	uint32_t recalled = plan->borrowed ? loans_return(&plan->loans, plan->borrowed) : 0;
+	uint32_t recalled;
 
+	if (plan->stream)
+		err = plan_sync(plan) ?: err;
+	recalled = plan->borrowed ? loans_return(&plan->loans, plan->borrowed) : 0;
 	plan->borrowed = 0;
+
 	if (likely(!recalled))
 		return err;
 	if (err)
@@ -91,7 +95,7 @@ static HOT_INLINE int target_start(struct plan *plan, const struct construct *co
 		return err;
 	}
 	kernel = *found;
-	if (plan->stream || observe_active() ||
+	if (construct->deferrable || observe_active() ||
 	    !region_borrow(plan, &construct->arguments,
 			   construct->environment == ENVIRONMENT_FIRST))
 		return target_start_planned(plan, construct, &kernel);

@@ -165,7 +165,7 @@ static void target_launch(const struct call *call)
 		if (construct->types[i] >= TYPE_MEMBER_OF(0))
 			types[i + 1] += TYPE_MEMBER_OF(0);
 	}
-	kernel.mappers = mappers_if_any(mappers, construct->count + 1);
+	kernel.mappers = call->planned ? mappers : mappers_if_any(mappers, construct->count + 1);
 	EXPECT(!__tgt_target_kernel(&ident, call->device, -1, 0, &program_kernel, &kernel));
 }
 

@@ -30,6 +30,7 @@ struct call {
 	struct construct *construct;
 	int device;
 	bool nowait;
+	bool planned; /* a region passes an array of null mappers, which rules out the shortcut */
 	struct callback *callback; /* a target region's body */
 	void *handle; /* set while a nowait construct is suspended */
 	bool stopped; /* by a fatal error */

@@ -3,8 +3,8 @@
  * The narrowest races, each forced by stopping a thread at a delay point. A storm meets some of
  * them only once in a long while.
  *
- * On the direct device a region takes the shortcut of construct/resident.c. On the queued one it
- * borrows through construct/claim.h. Kernels add 1 to a cell, so a lost copy-back shows.
+ * On each device a region borrows by the shortcut of construct/resident.c, and then through
+ * construct/claim.h. Kernels add 1 to a cell, so a lost copy-back shows.
  */
 #include <offramp/query.h>
 #include <semaphore.h>
@@ -21,6 +21,7 @@ enum {
 };
 
 static int device;
+static bool planned;
 static uint64_t additions[CELLS];
 static pthread_t rival;
 static sem_t rival_stopped, rival_resumed;
@@ -47,7 +48,7 @@ static void region_run(int cell, void (*meanwhile)(void))
 {
 	struct region region = { { kernel_add }, cell, meanwhile };
 	struct construct construct;
-	struct call call = { &construct, device, .callback = &region.callback };
+	struct call call = { &construct, device, .planned = planned, .callback = &region.callback };
 
 	construct_start(&construct, STYLE_22, TARGET);
 	construct_add_section(&construct, (struct item){ cell, cell, cell + 1, TO | FROM, NONE });
@@ -68,13 +69,13 @@ static void nothing(void)
 {
 }
 
-/* Map the cell and use it until it is lent, on the direct device through the shortcut. */
+/* Map the cell and use it until it is lent. */
 static void cell_lend(int cell, unsigned int hold)
 {
 	cell_run(DATA_REGION, cell, TO | hold);
 	for (int i = 0; i < LOAN_USES; i++)
 		region_run(cell, NULL);
-	trap_set(device == DEVICE_DIRECT ? "resident_region" : "loan_published", nothing);
+	trap_set(planned ? "loan_published" : "resident_region", nothing);
 	region_run(cell, NULL);
 	EXPECT(trap_sprung());
 }
@@ -111,7 +112,9 @@ static void race_run(void (*race)(void))
 	sem_init(&rival_stopped, 0, 0);
 	sem_init(&rival_resumed, 0, 0);
 	program_register(STYLE_22);
-	for (device = 0; device < DEVICES; device++) {
+	for (int turn = 0; turn < 2 * DEVICES; turn++) {
+		device = turn / 2;
+		planned = turn % 2;
 		race();
 		EXPECT(trap_sprung());
 		EXPECT_EQUAL(world[CONTESTED], additions[CONTESTED]);

@@ -106,7 +106,8 @@ def environments(machine: Machine, version: int) -> Iterator[dict[str, str]]:
             env["HSA_STANDIN_SEED"] = str(seed)
         else:
             env["CHECK_REAL_HSA"] = "1"
-            env["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {env.get('LD_PRELOAD', '')}"
+            # An emulator is preloaded. The last in the list starts first.
+            env["LD_PRELOAD"] = f"{env.get('LD_PRELOAD', '')} {os.environ.get('LD_PRELOAD', '')}"
         yield env
 
 
