@@ -37,7 +37,10 @@ static void refusal_expect(void (*action)(void *), void *context, const char *ca
 static void mapper_circling(void *handle, void *base, void *begin, int64_t size, int64_t type,
 			    const char *name)
 {
-	if (__tgt_mapper_num_components(handle) == INT64_MAX)
+	/* With small frames, ThreadSanitizer's own stack would run out before the real one. */
+	volatile char frame[512] = { 0 };
+
+	if (__tgt_mapper_num_components(handle) == INT64_MAX || frame[size])
 		return;
 	__tgt_push_mapper_component(handle, base, begin, size, type, name);
 	mapper_circling(handle, base, begin, size, type, name);
