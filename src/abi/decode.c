@@ -37,19 +37,32 @@ static int descriptor_refuse(const char *why)
 	return failure_set(-EINVAL, "cannot register a library's device code: %s", why);
 }
 
-/* A short `requires` record starts with a zero too, but its name's address is never so low. */
+static bool word_is_zero(const char *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return !word;
+}
+
+/*
+ * A long record starts with a zero, but so does a short `requires` record. Where the table's length
+ * suits both, the fourth long record would start on the sixth short one's name, which is never
+ * null.
+ */
+static bool records_are_long(const char *table, size_t bytes)
+{
+	if (bytes % sizeof(struct entry_record) || !word_is_zero(table))
+		return false;
+	return bytes % sizeof(struct entry_record_short) ||
+	       word_is_zero(table + 3 * sizeof(struct entry_record));
+}
+
 static int stride_decode(const struct descriptor *descriptor, size_t bytes, size_t *stride)
 {
-	struct entry_record first = { .zero = 1 };
-	uint64_t second;
-
-	memcpy(&first, descriptor->entries_begin,
-	       size_min(bytes, offsetof(struct entry_record, address)));
-	memcpy(&second, &first.version, sizeof(second));
-	*stride = sizeof(struct entry_record_short);
-	if (!first.zero && first.version == 1 && first.kind < 0x100 && second >> 32 < 0x100 &&
-	    !(bytes % sizeof(struct entry_record)))
-		*stride = sizeof(struct entry_record);
+	*stride = records_are_long(descriptor->entries_begin, bytes) ?
+			  sizeof(struct entry_record) :
+			  sizeof(struct entry_record_short);
 	if (bytes % *stride)
 		return descriptor_refuse("its table of entries has an unknown layout");
 	return bytes / *stride > SYMBOL_LIMIT ? descriptor_refuse("it has too many entries") : 0;

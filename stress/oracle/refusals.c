@@ -92,6 +92,7 @@ static void unknown_versions(void)
 {
 	static const struct tgt_entry_20 entries[] = { { 0, 1, 1, .name = "kernel" },
 						       { 0, 2, 1, .name = "kernel" } };
+	static const struct tgt_entry_20 future[4] = { { 0, 2, 1, .name = "kernel" } };
 
 	program_register(STYLE_22);
 	refusal_expect(kernel_launch, &(uint32_t){ 0 }, "version 0 is unknown");
@@ -100,6 +101,9 @@ static void unknown_versions(void)
 		refusal_expect(descriptor_register,
 			       &(struct tgt_descriptor){ 0, NULL, entries + first, entries + 2 },
 			       "unknown");
+	/* Four of these are as long as seven of clang 19's. */
+	refusal_expect(descriptor_register, &(struct tgt_descriptor){ 0, NULL, future, future + 4 },
+		       "unknown version");
 }
 
 /* The count that would overflow is refused, and those before it can all be given back. */
