@@ -36,7 +36,7 @@ static HOT_INLINE void link_add(struct plan *plan, struct link link)
 	plan->link_types |= link.type;
 }
 
-static int pointer_check(const struct clause *clause, int64_t size)
+int pointer_check(const struct clause *clause, int64_t size)
 {
 	if (clause->base < PAGE_BYTES || clause->base > ADDRESS_LIMIT)
 		return fault_clause(clause, "its base pointer has no valid address");

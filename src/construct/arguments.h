@@ -38,6 +38,9 @@ int plan_add_attachment(struct plan *plan, uint32_t index);
  */
 int plan_add_clause(struct plan *plan, const struct clause *clause, int32_t cover, int32_t *item);
 
+/* Whether the clause's base can be the address of a pointer, or of a descriptor, of that size. */
+int pointer_check(const struct clause *clause, int64_t size);
+
 static HOT_INLINE bool arguments_complete(const struct arguments *arguments)
 {
 	return likely(arguments->bases && arguments->begins && arguments->sizes &&

@@ -90,6 +90,7 @@ static int argument_update(struct plan *plan, const struct arguments *arguments,
 				 (uint32_t)arguments->types[i] & (MAP_TO | MAP_FROM | MAP_PRESENT),
 				 argument_name(arguments, i) };
 	struct section section;
+	int err;
 
 	if (!(clause.type & (MAP_TO | MAP_FROM)))
 		return 0;
@@ -97,8 +98,11 @@ static int argument_update(struct plan *plan, const struct arguments *arguments,
 		return fault_clause(
 			&clause,
 			"the compiler's description of this strided section is malformed; use constant lengths and strides");
-	if ((arguments->types[i] & MAP_PTR_AND_OBJ) && clause.base)
+	if ((arguments->types[i] & MAP_PTR_AND_OBJ) && clause.base) {
+		if ((err = pointer_check(&clause, sizeof(void *))))
+			return err;
 		memcpy(&clause.base, (const void *)clause.base, sizeof(clause.base));
+	}
 	return section_update(plan, &section, &clause);
 }
 

@@ -76,6 +76,21 @@ static void bad_arguments(void)
 	}
 }
 
+static void strided_update(void *base)
+{
+	uint64_t records[2][3] = { { 0, 2, 16 }, { 0, 1, 8 } };
+	int64_t size = 2, type = TYPE_TO | TYPE_PTR_AND_OBJ | TYPE_NON_CONTIGUOUS;
+
+	__tgt_target_data_update_mapper(NULL, DEVICE_DIRECT, 1, &base, &(void *){ records }, &size,
+					&type, NULL, NULL);
+}
+
+static void bad_section(void)
+{
+	program_register(STYLE_22);
+	refusal_expect(strided_update, (void *)UINTPTR_MAX, "no valid address");
+}
+
 static void kernel_launch(void *version)
 {
 	struct tgt_kernel kernel = { .version = *(uint32_t *)version };
@@ -127,6 +142,7 @@ int main(int argc, char **argv)
 {
 	static const struct stress_case cases[] = {
 		{ "bad_arguments", .once = bad_arguments },
+		{ "bad_section", .once = bad_section },
 		{ "unknown_versions", .once = unknown_versions },
 		{ "hold_overflow", .once = hold_overflow },
 	};
