@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Failing allocations and plugin calls: each in turn, and then at random among many threads. */
+#include <limits.h>
 #include <offramp/query.h>
 #include <sys/wait.h>
 
@@ -252,23 +253,30 @@ static void generation_run(uint64_t number)
 	program_unregister();
 }
 
-/* Leaking one small block in each generation would exceed the allowance. */
+/*
+ * Leaking one small block in each generation would exceed the allowance in every stretch. An
+ * allocator shard that is used for the first time takes a whole chunk, but only once.
+ */
 static void no_growth(void)
 {
-	const uint64_t usual = 60;
-	const long allowance = 9 * (long)usual * 48;
+	const uint64_t usual = 60, stretch = 3 * usual;
+	const long allowance = (long)stretch * 48;
+	long least = LONG_MAX;
 	uint64_t number = 0;
-	long bytes;
 
 	delays_enable(false);
 	while (number < usual)
 		generation_run(number++);
-	bytes = heap_bytes_settled();
-	while (number < 10 * usual)
-		generation_run(number++);
-	bytes = heap_bytes_settled() - bytes;
-	printf("the heap grew by %ld bytes\n", bytes);
-	EXPECT(bytes < allowance);
+	while (number < 10 * usual) {
+		long bytes = -heap_bytes_settled();
+
+		for (uint64_t end = number + stretch; number < end;)
+			generation_run(number++);
+		bytes += heap_bytes_settled();
+		printf("the heap grew by %ld bytes\n", bytes);
+		least = bytes < least ? bytes : least;
+	}
+	EXPECT(least < allowance);
 }
 
 int main(int argc, char **argv)
